@@ -55,6 +55,16 @@ class Usage:
 
 
 @dataclass(frozen=True, slots=True)
+class Notice:
+    """A finding that a sweep cannot show by itself, and that stands above its report."""
+
+    tone: Tone
+    heading: str
+    text: str
+    page: str  # the path of the page that says more
+
+
+@dataclass(frozen=True, slots=True)
 class Report:
     """A comparison, with the points and the facts about the run that are shown beside it."""
 
@@ -67,3 +77,4 @@ class Report:
     node_hours: float | None = None
     facts: Mapping[str, str] = field(default_factory=dict)  # command, start time, where it ran
     explanations: Sequence[Explanation] = ()
+    notice: Notice | None = None

@@ -43,6 +43,7 @@ def to_markdown(report: Report) -> str:
     extra = "" if comparison.question.is_study else _table(comparison, secondary)
     blocks = [
         f"## {_text(report.title)}",
+        f"**{_text(report.notice.heading)}.** {_text(report.notice.text)}" if report.notice else "",
         _text(overview.question_text(comparison)) + ("." if not report.running else ". **Still running.**"),
         f"**{outcome}.**" if outcome else "",
         "\n".join(

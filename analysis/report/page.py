@@ -2,11 +2,13 @@
 
 import base64
 import hashlib
+import os
 from collections.abc import Sequence
 from functools import cache
 from importlib import resources
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 
@@ -57,6 +59,8 @@ def to_html(report: Report, grid: heatmap.Heatmap | None, outdir: Path = Path())
         scripts,
         title=report.title,
         report=report,
+        notice_link=report.notice
+        and quote(os.fsencode(os.path.relpath(report.notice.page, outdir.resolve()))),
         comparison=comparison,
         question=overview.question_text(comparison),
         outcome=overview.outcome(comparison),

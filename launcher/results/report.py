@@ -7,7 +7,7 @@ from pathlib import Path
 from analysis.model.results import Comparison
 from analysis.report import contents
 from launcher.messages import command, short
-from launcher.results import comparing, explanations
+from launcher.results import comparing, explanations, notices
 from launcher.results.loading import SweepResults
 from launcher.results.status import last_failure, log_of
 from launcher.scheduler.reconcile import Situation
@@ -50,6 +50,7 @@ def report_of(measured: SweepResults, comparison: Comparison) -> contents.Report
             "folder": short(measured.folder.path),
         },
         explanations=explanations.for_report(measured),
+        notice=None if comparison.question.axis == comparing.SWEEP_AXIS else notices.read(measured.folder),
     )
 
 

@@ -94,6 +94,7 @@ class SweepFolder:
         self.working_copies = self.path / "work"
         self.states = self.path / "state"
         self.report = self.path / "report"
+        self.notice = self.path / "notice.json"  # what its night found, for the top of its report
         self.profiles = self.path / "profiles"  # the sweeps of `explain`
         self.tools = self.path / "tools"  # in one of those, what runs its profiler
         self.private = self.path / "private.json"
