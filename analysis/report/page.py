@@ -49,7 +49,7 @@ def to_html(report: Report, grid: heatmap.Heatmap | None, outdir: Path = Path())
     data, left_out = page_data.encode(report)
     scaling, scaling_total = scaling_charts.gather(comparison)
     parameters = parameter_charts.gather(report)
-    scripts = ["data.js", "charts.js", "table.js", "curves.js"]
+    scripts = ["address.js", "filter.js", "data.js", "charts.js", "table.js", "curves.js"]
     if scaling or parameters.charts:
         scripts.append("line_charts.js")
     if report.explanations:
@@ -75,7 +75,7 @@ def to_html(report: Report, grid: heatmap.Heatmap | None, outdir: Path = Path())
         parameters=parameters,
         heatmap=grid,
         shades=heatmap,
-        has_sizes=any(row.size is not None for row in comparison.rows),
+        with_curves={formatting.subject(row) for row in comparison.rows if row.size is not None},
         parity=overview.parity_order(comparison.parity),
         ranges=sorted(comparison.ranges, key=overview.urgency),
         geomeans=overview.geomeans(comparison),

@@ -1,4 +1,4 @@
-// Each benchmark's curves by size, the outputs by step, and the links that lead to them.
+// Each benchmark's curves by size, and the outputs by step.
 const MAX_VARIANTS = 7;
 const MAX_METRICS = 6;
 const SIZED = ROWS.filter((row) => row.size !== null);
@@ -58,15 +58,13 @@ function startCurves() {
     const news = rank < 4 && CURVES.get(subject).find((row) => row.urgency === rank).word;
     select.append(html("option", { value: subject }, news ? `${subject} (${news})` : subject));
   }
-  select.addEventListener("input", drawCurves);
+  const change = remember({ benchmark: select }, drawCurves);
   for (const [id, move] of [["previous", -1], ["next", 1]]) {
     byId(id).hidden = select.length < 2;
     byId(id).addEventListener("click", () => {
-      select.selectedIndex = (select.selectedIndex + move + select.length) % select.length;
-      drawCurves();
+      change({ benchmark: select[(select.selectedIndex + move + select.length) % select.length].value });
     });
   }
-  drawCurves();
 }
 
 function traceChart(trace) {
@@ -81,21 +79,7 @@ function traceChart(trace) {
   return chart({ title: trace.name, note: trace.where, lines, mark, xTitle, height: 190 });
 }
 
-function follow(event) {
-  const link = event.target.closest("a[data-subject]");
-  if (!link) return;
-  const subject = link.dataset.subject;
-  if (CURVES.has(subject)) {
-    link.hash = "curves";
-    byId("benchmark").value = subject;
-    drawCurves();
-  } else {
-    byId("filter").value = subject;
-    filterRows();
-  }
-}
-
 startTable();
 if (byId("curves")) startCurves();
 byId("traces")?.append(...DATA.traces.map(traceChart));
-document.addEventListener("click", follow);
+document.querySelectorAll("details").forEach((details, i) => remember({ [`open${i + 1}`]: details }));

@@ -30,10 +30,10 @@ function describeFrame(frame, sides) {
   ];
 }
 
-function flameGraph(figure) {
+function flameGraph(figure, index) {
   const given = JSON.parse(figure.querySelector("script").textContent);
-  const [side, search, next, reset, matches, area, detail] =
-    ["select", "input", ".next", ".reset", ".matches", ".frames > div", ".detail"].map((part) => figure.querySelector(part));
+  const [side, search, zoomedAt, next, reset, matches, area, detail] =
+    ["select", "input", ".zoom", ".next", ".reset", ".matches", ".frames > div", ".detail"].map((part) => figure.querySelector(part));
   const frames = linkFrames(given);
   const root = frames[0];
   const moved = (frame) => Math.abs(frame.variant - frame.baseline);
@@ -55,6 +55,7 @@ function flameGraph(figure) {
   }
 
   function draw() {
+    zoomed = frames[Number(zoomedAt.value)] ?? root;
     while (zoomed.parent && !width(zoomed)) zoomed = zoomed.parent; // it may exist on the other side alone
     buttons = new Map();
     pixels = area.clientWidth;
@@ -88,8 +89,7 @@ function flameGraph(figure) {
   }
 
   function zoom(frame, focused = frame) {
-    zoomed = frame;
-    draw();
+    change({ [`zoom${index + 1}`]: frames.indexOf(frame) || "" });
     (buttons.get(focused) ?? buttons.get(zoomed)).focus();
   }
 
@@ -125,9 +125,7 @@ function flameGraph(figure) {
     zoom(width(frame) < 0.02 * width(root) ? frame : root, frame);
   });
   reset.addEventListener("click", () => zoom(root));
-  side.addEventListener("change", draw);
-  search.addEventListener("input", markMatches);
-  draw();
+  const change = remember({ [`widths${index + 1}`]: side, [`find${index + 1}`]: search, [`zoom${index + 1}`]: zoomedAt }, draw);
 }
 
 document.querySelectorAll("figure.flame").forEach(flameGraph);

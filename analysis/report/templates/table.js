@@ -1,7 +1,6 @@
 // The table of results: sorting, filtering, and a drawing of each row's interval and trials.
 const PAGE = 20;
 const byId = (id) => document.getElementById(id);
-const view = { column: null, descending: false, limit: PAGE, matches: [] };
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 function metricName(row) {
@@ -62,7 +61,7 @@ function drawVerdict(row) {
 }
 
 const subjectLink = (row) =>
-  CURVES.has(row.subject) ? html("a", { href: "#curves", "data-subject": row.subject }, row.subject) : row.subject;
+  CURVES.has(row.subject) ? html("a", { href: spellAddress("curves", { benchmark: row.subject }) }, row.subject) : row.subject;
 
 const COLUMNS = [
   { name: "subject", title: "Benchmark", key: (r) => r.subject, cell: subjectLink },
@@ -77,9 +76,13 @@ const COLUMNS = [
   { name: "trials", title: "Trials", key: (r) => r.count, cell: drawTrials },
 ].filter((column) => DATA.axis !== null || !column.compared);
 
+// The address names the column to sort by, with a minus before it for the largest first.
+const columnId = (column) => column.name.split(" ")[0];
+const sortSign = (column) => (byId("sort").value === columnId(column)) - (byId("sort").value === `-${columnId(column)}`);
+
 function sortRows(rows) {
-  const key = view.column?.key ?? ((row) => row.urgency);
-  const sign = view.descending ? -1 : 1;
+  const column = COLUMNS.find((each) => each.key && sortSign(each));
+  const [key, sign] = column ? [column.key, sortSign(column)] : [(row) => row.urgency, 1];
   const keys = rows.map(key);
   // Texts are ranked once each, since comparing them is slow and most recur.
   const texts = [...new Set(keys.filter((k) => typeof k === "string"))].sort(collator.compare);
@@ -88,16 +91,11 @@ function sortRows(rows) {
   return ranked.sort((a, b) => a[0] - b[0]).map(([, row]) => row);
 }
 
-function filterRows() {
-  const terms = byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
+function matchingRows() {
   const [verdict, sizes, secondary] = [byId("verdict").value, byId("sizes").checked, byId("secondary").checked];
-  const text = (row) =>
-    (row.text ??= `${row.subject} ${DATA.axis ?? ""}=${row.variant} ${metricName(row)} ${row.word}`.toLowerCase());
-  view.matches = sortRows(ROWS.filter((row) =>
-    (sizes || !row.detail) && (secondary || !row.secondary) && (!verdict || row.word === verdict) &&
-    terms.every((term) => text(row).includes(term))));
-  view.limit = PAGE;
-  drawRows();
+  const text = (row) => (row.text ??= `${row.subject} ${DATA.axis ?? ""}=${row.variant} ${metricName(row)} ${row.word}`);
+  return filterBy(byId("filter").value, ROWS, text).filter((row) =>
+    (sizes || !row.detail) && (secondary || !row.secondary) && (!verdict || row.word === verdict));
 }
 
 function drawRow(row) {
@@ -109,27 +107,22 @@ function drawRow(row) {
   return html("tr", { class: row.secondary ? "secondary" : "" }, ...cells);
 }
 
+const rowLimit = () => Math.max(PAGE, Number(byId("limit").value) || 0);
+
 function drawRows() {
-  const shown = view.matches.slice(0, view.limit);
+  const matches = sortRows(matchingRows());
+  const shown = matches.slice(0, rowLimit());
+  COLUMNS.forEach((column, i) => {
+    byId("rows").tHead.rows[0].cells[i].ariaSort = { 1: "ascending", "-1": "descending" }[sortSign(column)] ?? null;
+  });
   byId("rows").tBodies[0].replaceChildren(...shown.map(drawRow));
-  byId("count").textContent = `${view.matches.length.toLocaleString("en")} of ${ROWS.length.toLocaleString("en")} rows`;
-  byId("rows").classList.toggle("long", view.matches.length > PAGE);
-  byId("more").hidden = shown.length === view.matches.length;
+  byId("count").textContent = `${matches.length.toLocaleString("en")} of ${ROWS.length.toLocaleString("en")} rows`;
+  byId("rows").classList.toggle("long", matches.length > PAGE);
+  byId("more").hidden = shown.length === matches.length;
 }
 
-function heading(column) {
-  const th = html("th", { class: column.name, scope: "col" });
-  if (!column.title) return th;
-  th.append(html("button", {}, column.title));
-  th.addEventListener("click", () => {
-    view.descending = view.column === column && !view.descending;
-    view.column = column;
-    for (const other of th.parentNode.children) other.removeAttribute("aria-sort");
-    th.setAttribute("aria-sort", view.descending ? "descending" : "ascending");
-    filterRows();
-  });
-  return th;
-}
+const heading = (column) =>
+  html("th", { class: column.name, scope: "col" }, column.title ? html("button", {}, column.title) : "");
 
 // Single sizes wait behind a checkbox, but for the worst of any bad news that no other row bears.
 function markDetails() {
@@ -155,10 +148,12 @@ function startTable() {
   byId("verdict").hidden = byId("verdict").length === 1;
   byId("sizes").parentNode.hidden = !ROWS.some((row) => row.detail);
   byId("secondary").parentNode.hidden = !ROWS.some((row) => row.secondary);
-  for (const id of ["filter", "verdict", "sizes", "secondary"]) byId(id).addEventListener("input", filterRows);
-  byId("more").addEventListener("click", () => {
-    view.limit += Math.min(2 * view.limit, 500);
-    drawRows();
+  const filters = ["filter", "verdict", "sizes", "secondary"];
+  for (const id of filters) byId(id).addEventListener("input", () => (byId("limit").value = ""));
+  const change = remember(Object.fromEntries([...filters, "sort", "limit"].map((id) => [id, byId(id)])), drawRows);
+  byId("more").addEventListener("click", () => change({ limit: rowLimit() + Math.min(2 * rowLimit(), 500) }));
+  COLUMNS.forEach((column, i) => {
+    const sort = () => change({ sort: (sortSign(column) === 1 ? "-" : "") + columnId(column), limit: "" });
+    if (column.title) byId("rows").tHead.rows[0].cells[i].addEventListener("click", sort);
   });
-  filterRows();
 }
