@@ -32,8 +32,8 @@ _T = TypeVar("_T")
 class Trial:
     """One process's measurements. Its `with` block writes result.json if it ends well or exits with 0.
 
-    An accelerator that is absent ends the process: there is no fall-back. With no `device`, none is reported.
-    `folder` defaults to LAUNCHER_TRIAL_DIR, else the working directory.
+    An accelerator that is absent ends the process: there is no fall-back. With no `device`, none is reported,
+    and the clock waits for no GPU. `folder` defaults to LAUNCHER_TRIAL_DIR, else the working directory.
     """
 
     def __init__(self, device: str | None = None, folder: str | os.PathLike[str] | None = None) -> None:
@@ -225,6 +225,8 @@ class _UsedDevices:
     """The GPUs that this process has used. Waiting for any other would create a context on it.
 
     CUDA's `has_context` knows of every library's work. Elsewhere only torch's memory shows a use.
+    Each reading of the clock asks about the unused ones, so to time kernels of a few microseconds, let the
+    process see only its own GPUs.
     """
 
     def __init__(self, api: Any, has_context: Callable[[int], bool] | None) -> None:

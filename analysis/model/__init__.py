@@ -1,1 +1,1 @@
-"""The types that pass between readers, comparisons and reports."""
+"""The types that pass between readers, comparisons and reports, with units and the labels of points."""

@@ -1,4 +1,7 @@
-"""The config of a sweep whose parameters belong to a Hydra program, which gets them as they were typed."""
+"""The config of a sweep whose parameters belong to a Hydra program, which gets them as they were typed.
+
+`resume` does not start the program to check the values that it adds, so a bad one fails its trials.
+"""
 
 import json
 import re

@@ -1,1 +1,1 @@
-"""The checks of `launcher doctor`."""
+"""The checks of `launcher doctor`: of Slurm, its limits and MPI, and of a node, through one small job."""

@@ -40,24 +40,24 @@ class SubjectState(StrEnum):
 
 
 class Reason(StrEnum):
-    """The reason why a subject is in its state."""
+    """The reason why a subject is in its state. Those from FAILED on make a night incomplete."""
 
-    COMPARED = "compared"
+    COMPARED = "compared"  # held to its baseline, and unchanged; a point ran and passed its own checks
     WRONG = "wrong"
     SLOWER = "slower"
     OPEN = "open"  # as slow as when it alarmed
-    NOT_THE_CODE = "not-the-code"
+    NOT_THE_CODE = "not-the-code"  # it differs, but the old commit now does the same
     FIRST = "first"  # there is nothing earlier to compare it with
     EXEMPT = "exempt"  # the config, or the kind of value, asks for no verdict
     WAIVED = "waived"  # absent or skipped, and accepted as such
     SPOILED = "spoiled"  # by what is said of its point or of an output
     STAND_IN = "stand-in"  # new, while a series of its point is absent
-    FAILED = "failed"
-    SKIPPED = "skipped"
-    ABSENT = "absent"
-    NO_BASELINE = "no-baseline"
-    UNCONFIRMED = "unconfirmed"
-    UNSTEADY = "unsteady"
+    FAILED = "failed"  # its trials failed or hung, or may not be compared
+    SKIPPED = "skipped"  # the program skipped a whole point, or a benchmark that it used to run
+    ABSENT = "absent"  # it is gone or renamed, or no longer gates
+    NO_BASELINE = "no-baseline"  # the earlier values are gone, or in another unit or direction
+    UNCONFIRMED = "unconfirmed"  # it looks changed, and measuring it again settled nothing
+    UNSTEADY = "unsteady"  # an output that differs between trials by more than its tolerance
 
     @property
     def state(self) -> SubjectState:

@@ -17,7 +17,8 @@ def hand_over(supervisor: Supervisor) -> None:
         # The follow-up job goes first, or the work could take the last place in the queue.
         follow_up = _standing_by(supervisor) or supervisor.book_follow_up()
         supervisor.reconcile()
-        # It would wait for ever behind a job that can never start.
+        # It would wait for ever behind a job that can never start. If Slurm finds that out only later,
+        # `status` says so, and `wait` carries on.
         deadline = time.monotonic() + VERDICT_SECONDS
         while not supervisor.trouble and _awaits_verdict(supervisor) and time.monotonic() < deadline:
             time.sleep(0.5)

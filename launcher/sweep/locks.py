@@ -1,6 +1,7 @@
 """Locks that work between machines, and that a killed process does not leave behind.
 
 flock alone will not do: some sites' nodes refuse it, and Lustre's `localflock` holds it on one machine only.
+Perlmutter and OLCF answer it with errno 524 in home and project folders. The tests only simulate that.
 """
 
 import contextlib

@@ -1,4 +1,7 @@
-"""The arguments and variables that run a trial in its container, with its own folders bound."""
+"""The arguments and variables that run a trial in its container, with its own folders bound.
+
+Apptainer must be version 1.1 or later. The arguments for Pyxis follow its manual, and have never been run.
+"""
 
 import os
 from collections.abc import Collection, Iterable, Mapping

@@ -2,6 +2,8 @@
 
 The kernel adds up the counters of every process that has been waited for. Memory and the wait for a CPU
 have no such sum, so they are sampled while the trial runs.
+A sample adds up each process's resident peak, so a page that processes share counts in each of them. It can
+miss a process, or a last peak, that falls between two samples.
 """
 
 import contextlib

@@ -8,6 +8,7 @@ my ($folder, @command) = @ARGV;
 delete $ENV{PERL_BADLANG} if $ENV{PERL_BADLANG} eq "";
 
 # The numbers of system calls, by the machine in an ELF header: x86-64, AArch64 and POWER.
+# Only those of x86-64 have been run.
 my %CALLS = (62 => [14, 128, 157, 98, 228], 183 => [135, 137, 167, 165, 113], 21 => [174, 176, 171, 77, 246]);
 my ($SIGPROCMASK, $SIGTIMEDWAIT, $PRCTL, $GETRUSAGE, $CLOCK_GETTIME) =
     @{ $CALLS{ unpack "x18 v", slurp("/proc/self/exe") . "\0" x 20 } or become_rank() };

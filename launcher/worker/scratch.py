@@ -1,4 +1,7 @@
-"""`${trial.scratch}`: an empty folder of one attempt's own, on the local storage of each of its nodes."""
+"""`${trial.scratch}`: an empty folder of one attempt's own, on the local storage of each of its nodes.
+
+When an allocation is killed, the site has to clear what is left.
+"""
 
 import contextlib
 import errno

@@ -1,6 +1,7 @@
 """`job.setup`: runs its lines in a shell of their own, and hands on the environment that they leave.
 
 So they take none of the trial's measured time, and the `mpirun` or `srun` that starts it is theirs too.
+They run on the first node only, and any process that they leave behind is ended.
 """
 
 import os
