@@ -1,4 +1,8 @@
-"""Tells whether a trial's repeats are really of several things, which one median and one mean would hide."""
+"""Tells whether a trial's repeats are really of several things, which one median and one mean would hide.
+
+They are if, in most trials of a side, they fall in separate groups or spread widely, or if only a few of them
+changed in every trial. Such a row is `unsure` instead of `same`, while `faster` and `slower` stand.
+"""
 
 import math
 from collections.abc import Sequence

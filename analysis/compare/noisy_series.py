@@ -2,6 +2,20 @@
 
 Runs that sum in another order start alike and drift apart. So each window of steps is judged by itself:
 the early ones show a small change of the code, and the late ones a change that builds up.
+
+The distance between two trials is their RMS difference in a window, and the widest distance is the largest
+between two trials of the baseline. A variant is wrong if one of these holds in any window, by more than the
+tolerance:
+
+1. Every distance between the sides is more than `APART` times the widest.
+2. The trials' means on the two sides do not overlap, and differ by Welch's test at `CHANCE`.
+3. One trial is more than `FAR` times the widest from all of the baseline's, and off by half the values' size.
+4. Two trials are plainly off at step 0, or all of four or more are in any window. A trial is plainly off at
+   `PLAIN` of the values' size and `FAR` times the widest distance.
+5. At one step, every trial is further from the baseline's than `FAR` times their largest range at any step.
+
+If most trials are plainly off in a later window, parity is not established. With three trials a side, each
+side's runs can all part one way by chance. These rules have not been tried on a GPU.
 """
 
 import re

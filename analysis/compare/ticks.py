@@ -1,4 +1,9 @@
-"""Finds the tick of a coarse clock in timings that were printed with all their digits."""
+"""Finds the tick of a coarse clock in timings that were printed with all their digits.
+
+There is a tick if all readings are multiples of the distance between two levels, if each side has one level
+that varies only in a float's last bits, or if all are multiples of one of `COMMON_TICKS`. Any other tick goes
+unnoticed where every reading is exactly equal.
+"""
 
 from bisect import bisect_right
 from collections import Counter

@@ -1,4 +1,33 @@
-"""Turns pairs of samples into speed-ups, intervals and verdicts, with false alarms controlled over all."""
+"""Turns pairs of samples into speed-ups, intervals and verdicts, with false alarms controlled over all.
+
+A row's interval is its own t interval, with two biases added at each end, since no repeat removes them.
+
+- Rounding is up to half of the last printed digit, or of the clock's tick, on each side.
+- Drift, for sides that did not run in rounds, is the largest of three allowances: that which the suite's rows
+  show, the device noise times the share of trials that ran in other places, and the scatter of a lone trial's
+  processes. If the suite shows none, `LEAST_DRIFT` is added to the margin in squares.
+
+The test is against no change, once the biases are taken off, except for the first `LEAST_DRIFT` of the
+suite's drift. It uses shared variances, which never narrow an interval. Holm's method corrects it, separately
+for the rows that gate and those that do not.
+
+A row is `faster` or `slower` if it passes that test, its interval leaves out 1, and its estimate is past the
+threshold. The whole interval need not be. It is `same` if the whole interval is within the threshold.
+
+The trials' means are judged in the same way. The verdict by the medians stands, except in these cases:
+
+- The means are `slower`, and clearly worse than the medians. The row is `slower`, and shows the means.
+- The means are `faster` and clearly apart from medians that are `same` or `unsure`. The row is `faster`.
+- The medians changed, and the means' interval is wholly on the other side of 1. The row is `unsure`.
+- The medians changed, and the means surely moved by less than half as much time. The row shows the means, and
+  is `unsure` unless they give the same verdict.
+- The medians are `faster`, but the variant's mean is past the baseline's longest trial. The row is `unsure`.
+- The medians are `same`, and the means are not. The row is `unsure`.
+
+A row with outliers is `same` only if it is so with every trial counted, and its plain means agree too. If one
+side has clearly more slow outliers, by a binomial test, every trial counts and that side is the slower one.
+A variant with two more slow outliers than the baseline is not `faster` unless it is so in total.
+"""
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence

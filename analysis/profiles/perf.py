@@ -1,4 +1,7 @@
-"""Reads what `perf script` prints of `cpu-clock` samples with their call stacks."""
+"""Reads what `perf script` prints of `cpu-clock` samples with their call stacks.
+
+A function's file is its program or library, so `static` functions of one name in it are one function.
+"""
 
 import re
 from collections import Counter, defaultdict

@@ -2,6 +2,10 @@
 
 Idle threads are sampled so that sleeping and reading show. A helper that only waits would then grow with
 any slowdown, so waits are kept only for the program's main thread, and are marked there.
+
+py-spy misses up to a tenth of a second at the start of each process. A thread that waits for the
+interpreter's lock counts as working. A suspended coroutine is on no stack, so all of asyncio's waiting shows
+in its `select`.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""Reads the trace of torch.profiler: the operators and GPU kernels inside a program's timed blocks."""
+"""Reads the trace of torch.profiler: the operators and GPU kernels inside a program's timed blocks.
+
+It has read published traces from NVIDIA and AMD GPUs, and none from an XPU. A trace has no Python stacks, so
+operators are not charged to the project's functions.
+"""
 
 import bisect
 import gzip

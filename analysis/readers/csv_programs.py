@@ -11,7 +11,7 @@ from analysis.readers.sheet import Sheet
 
 # The columns by which a program's table is known, and plainer headings for some of them.
 _HEADINGS = (
-    # hyperfine --export-csv
+    # hyperfine --export-csv, which does not say that a run failed under -i
     ({"command", "mean", "stddev", "user", "system"}, {"mean": "mean (s)", "median": "median (s)"}),
     # Criterion's raw samples, whose value is the benchmark's input and no measurement
     ({"function", "value", "sample_measured_value", "iteration_count"}, {"value": "param_value"}),

@@ -1,4 +1,16 @@
-"""The known formats, and how a file's content picks among them."""
+"""The known formats, and how a file's content picks among them.
+
+To add a reader:
+
+1. For a small table, or lines with one figure each, add a `ReportFormat` to `FORMATS` in standard.py, and go
+   to step 3. Otherwise write a module that fits `LogFormat` or `JsonFormat`, with the standard library only.
+   raptor.py and pyperf.py are short examples, and `tables.Table` reads a table of sizes.
+2. Add the module to `LOGS` or `DOCUMENTS`. For JSON, `_KEYS` needs one of its keys.
+3. Add a sample to `LOGS` or `ALL` in tests/readers/samples.py. It is then tested with each kind of mess, and
+   cut at every position.
+
+Name the main columns of a table of sizes `latency` and `bandwidth`, since only those curves get summaries.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

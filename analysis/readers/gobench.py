@@ -1,4 +1,8 @@
-"""The output of `go test -bench`, and of other programs that use Go's benchmark format."""
+"""The output of `go test -bench`, and of other programs that use Go's benchmark format.
+
+The repeats of -count share one process, and so make one sample, although benchstat counts each. Each whole
+run that is appended to a file is a process of its own.
+"""
 
 import re
 from collections import Counter

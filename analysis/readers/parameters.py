@@ -2,6 +2,11 @@
 
 A benchmark must get the same name in every run, so the table's structure decides wherever it can.
 The measurements, which are noisy, decide only the rest.
+
+A field is a parameter if its name or its words say so, if a counter starts again at each of its values, or
+if it has round values that are each in as many rows. Failing that, it is guessed to be one if the first
+metric differs with it by half or more, and far more than between repeats. A time stamp, a host or a job id
+never is.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""pytest-benchmark's JSON, from --benchmark-json or --benchmark-save."""
+"""pytest-benchmark's JSON, from --benchmark-json or --benchmark-save.
+
+A test's rounds share one process. The file does not say that a test failed; only pytest's exit status does.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""Logs of rocSHMEM's functional tests, in the layouts with 4, 5 and 6 columns."""
+"""Logs of rocSHMEM's functional tests, in the layouts with 4, 5 and 6 columns.
+
+Latency means something else in each layout, so they are never compared with each other. The unit that is
+printed as GB/s is 2^30 bytes a second.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

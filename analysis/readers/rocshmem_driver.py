@@ -1,4 +1,8 @@
-"""The output of rocSHMEM's driver.sh, and what it means for the logs of the same trial."""
+"""The output of rocSHMEM's driver.sh, and what it means for the logs of the same trial.
+
+Early drivers print no `Test:` lines. A validation error in their output makes every test wrong. Their
+`Failed` names no test, and can be taken for that of the next one.
+"""
 
 import os
 import re

@@ -1,4 +1,7 @@
-"""The field's standard benchmarks of memory, arithmetic, storage and networks, each as a description."""
+"""The field's standard benchmarks of memory, arithmetic, storage and networks, each as a description.
+
+Those of NVSHMEM, oneCCL and perftest follow the programs' source, and have not read a run on real hardware.
+"""
 
 from analysis.readers.reports import ReportFormat
 
