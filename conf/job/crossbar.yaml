@@ -1,13 +1,13 @@
 # @package _global_
 # Validates an ONNX network on a simulated processing-in-memory machine.
-model: mlp           # mlp, cnn or an ONNX file
-crossbar_size: 64
-crossbar_count: 8    # to a core
-weight_bits: null    # 2 to 32 quantises the cells
-threshold: 1e-3
+model: mlp           # mlp or cnn, which are generated, or an ONNX file of up to 2 GB with its weights
+crossbar_size: 64    # rows and columns of a crossbar
+crossbar_count: 8    # crossbars of a core; there are as many cores as the network needs
+weight_bits: null    # 2 to 32 rounds the cells to signed levels; null keeps them exact
+threshold: 1e-3      # the largest absolute difference from onnxruntime's outputs that passes
 batch: 8             # an input's first dimension, if the model leaves it open
 length: 32           # any other open dimension
-seed: 0
+seed: 0              # of the inputs, and of generated weights
 iterations: 3
 job:
   command: ["${trial.python}", -P, -m, jobs.crossbar, --model, "${model}", --seed, "${seed}",

@@ -1,23 +1,26 @@
 # @package _global_
 # Dense, convolution, attention and state-space layers on several backends.
-backend: eager
-layer: all
+# What a backend cannot do is skipped. For onnxruntime that is training, GPUs and some types.
+backend: eager       # or onnxruntime, or compiled, which is torch.compile and needs a C++ compiler
+layer: all           # one of the four, or all of them in each trial
 dtype: float32
-mode: forward
+mode: forward        # train stacks two layers, and takes steps of SGD on the mean squared error
+# Batch, sequence and width are 2, 3, 8 for smoke; 4, 16, 128 for medium; 8, 32, 512 for stress; and
+# 16, 64, 1024 for large.
 profile: medium
 samples: 5           # models built from the same seed in each trial
 calls: 100           # timed forward passes of a sample
 steps: 8             # timed training steps of a sample
-warmup: 1
+warmup: 1            # untimed forward passes of a sample
 learning_rate: 0.1
-seed: 0
-min_replay: 100      # percent of a replay's numbers that must have the same bits
-band: close
+seed: 0              # of the weights and inputs
+min_replay: 100      # percent of a later sample's numbers that must have the same bits as the first one's
+band: close          # the tolerance between backends, from `bands`
 bands:
   exact: {abs: 0, rel: 0}
-  strict: {abs: 1e-5, rel: 1e-5}
-  close: {abs: 1e-5, rel: 1e-3}
-  industry: {abs: 1e-3, rel: 1e-3}
+  strict: {abs: 1e-5, rel: 1e-5}      # welvet's strict80
+  close: {abs: 1e-5, rel: 1e-3}       # welvet's own tolerance
+  industry: {abs: 1e-3, rel: 1e-3}    # welvet's industry60
   float16: {abs: 5e-3, rel: 5e-3}
   bfloat16: {abs: 3e-2, rel: 3e-2}
 iterations: 3

@@ -1,10 +1,11 @@
 # @package _global_
 # Runs the validation script of Raptor, an ONNX compiler for processing-in-memory machines.
-script: ???            # in Raptor's checkout, where it finds the simulator
-model: ???
-raptor_path: ???       # the compiler
-onnx_include_dir: ???
-python: ${trial.python}
+# Raptor runs where it is, and is not frozen. The script has no options for the crossbars or the threshold.
+script: ???              # validate.py, in Raptor's checkout, where it finds the simulator
+model: ???               # an ONNX file
+raptor_path: ???         # the compiler
+onnx_include_dir: ???    # the folder for the script's --onnx-include-dir
+python: ${trial.python}  # an interpreter that has the script's packages
 iterations: 1
 job:
   command: ["${trial.python}", -P, -m, jobs.crossbar.raptor, --python, "${python}", --script, "${script}",

@@ -1,7 +1,8 @@
 # @package _global_
 # Put, get and alltoall over message sizes with mpi4py. Runs anywhere that has MPI.
-variant: fence
-max_size: 1048576      # bytes
+# Put and get go between the first rank and the last, so resources.nodes=2 measures the network.
+variant: fence         # one-sided with fences; flush is one-sided in a passive epoch; sendrecv is two-sided
+max_size: 1048576      # bytes; sizes double from 8 up to this
 job:
   # `-m mpi4py` ends every rank when one raises.
   command: ["${trial.python}", -P, -m, mpi4py, -m, jobs.rma, --variant, "${variant}", --max-size, "${max_size}"]

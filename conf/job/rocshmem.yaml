@@ -1,10 +1,12 @@
 # @package _global_
 # Builds rocSHMEM's variants and runs its functional tests' driver.sh. Launch from its checkout, or set `repo`.
+# The driver needs Open MPI's mpirun, and SDMA needs an MI300X or later. LUMI and Frontier have neither.
+# It gets no hostfile, and so uses one node. rocSHMEM's scripts do not quote paths, so none may have a space.
 variant: develop             # one of `variants`, or any git ref
 suite: heatmap               # whatever driver.sh takes: a suite, a test, or "name ranks workgroups threads size"
 repo: .                      # rocSHMEM, or the rocm-systems monorepo
-baseline_ref: develop
-ref: null                    # of the three sdma variants; null is the code as it is at launch
+baseline_ref: develop        # the git ref of the variant `develop`
+ref: null                    # of the three sdma variants; null is the working tree, or HEAD of another `repo`
 build_config: all_backends   # a script in scripts/build_configs
 cmake_args: []               # for every build
 variants:
@@ -48,7 +50,7 @@ job:
     files: ["${repo}"]
     hint: Set repo to a checkout of rocSHMEM or rocm-systems.
 resources:
-  gpus: 2
+  gpus: 2                                            # 8 adds the heatmap's alltoall on 4 and 8 ranks
   ranks: ${resources.gpus}
 compare: {axis: variant, baseline: develop}
 hydra: {sweeper: {params: {variant: "develop,sdma-off,sdma-disabled,sdma-enabled"}}}

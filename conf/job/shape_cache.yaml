@@ -1,16 +1,17 @@
 # @package _global_
 # Shape look-ups in a CDC cache: read from the file on each call, or held in memory.
-cache: "on"
-num_samples: 500
-channels: 4
+# CDC-FM's own benchmark has channels=16 size=64 buckets=1, which makes a file of 500 MiB.
+cache: "on"          # off opens the file for each look-up, and on reads all shapes at the start
+num_samples: 500     # latents in the file, up to 100,000; the build holds them and the file in memory
+channels: 4          # a latent is about channels x size x size
 size: 16
 buckets: 3           # distinct shapes, without which parity would prove nothing
-k_neighbors: 16
-k_bandwidth: 3
-d_cdc: 8
-gamma: 1.0
-batch_size: 8
-seconds: 0.3         # measured in each trial
+k_neighbors: 16      # nearest neighbours of each latent
+k_bandwidth: 3       # the neighbour whose distance sets the kernel's width
+d_cdc: 8             # directions that are kept
+gamma: 1.0           # the largest eigenvalue
+batch_size: 8        # look-ups of one sample in a row
+seconds: 0.3         # the least time that is measured in each trial
 build:
   source: false
   command: ["${trial.python}", -P, -m, jobs.shape_cache.build, --file, "${build.dir}/cdc.safetensors",

@@ -1,7 +1,8 @@
 # @package _global_
 # Drives compare_3modes_speed.py, unchanged, and reads the JSON that it writes. Launch from its project.
+# The script reports cuda on AMD GPUs too, so rocm and cuda are not told apart.
 script: tests/compare_3modes_speed.py
-pipeline: orig
+pipeline: orig         # this and the next three are the script's own flags
 batchsize: 3
 steps: 10
 img_size: 128

@@ -1,6 +1,7 @@
 """Convolution of small volumes on the CPU as one gather and one matrix product.
 
 torch's own kernel for them spends most of its time copying patches voxel by voxel, three times in a step.
+The size of a rank's own share decides, so a part of the speed-up with more ranks may come from this choice.
 """
 
 import functools

@@ -1,4 +1,9 @@
-"""Data parallelism: the ranks that train together, and each one's share of a batch."""
+"""Data parallelism: the ranks that train together, and each one's share of a batch.
+
+Any number of ranks computes the same step as one. Gradients are summed in one exchange after each backward
+pass, which does not overlap with computing. Every rank draws the whole batch's random numbers, so that part
+of a step does not shrink with more ranks. nccl and xccl have never been run, and gloo only within a machine.
+"""
 
 import os
 import socket
