@@ -1,1 +1,1 @@
-"""Speed and accuracy, measured beside peers. docs/benchmarks.md has the commands and figures."""
+"""Speed and accuracy, measured beside peers. docs/benchmarks.md has the figures."""

@@ -147,9 +147,14 @@ def subjects(args: argparse.Namespace, scratch: Path) -> Iterator[Subject]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--libraries", nargs="*", default=list(WORKLOADS), choices=list(WORKLOADS))
     parser.add_argument(
-        "--c-program", nargs=3, metavar=("FOLDER", "BUILD", "RUN"), help="RUN is inside FOLDER"
+        "--libraries", nargs="*", default=list(WORKLOADS), choices=list(WORKLOADS), help="must be installed"
+    )
+    parser.add_argument(
+        "--c-program",
+        nargs=3,
+        metavar=("FOLDER", "BUILD", "RUN"),
+        help="a C program's source, the shell command that builds it, and its command inside FOLDER",
     )
     parser.add_argument("--cases", type=int, default=3, help="of each kind, for each subject")
     parser.add_argument("--seed", type=int, default=0)

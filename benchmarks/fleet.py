@@ -2,7 +2,9 @@
 
     python -m benchmarks.fleet [--pyperf JSON] [--fleets 200] [--nodes 500] [--slow 5] [--by 0.06]
 
-Healthy nodes spread by 1%. Each trial has normal noise, or that of one benchmark in --pyperf.
+Healthy nodes spread by 1%. Each trial has normal noise, or that of one benchmark in --pyperf, which is a
+pyperf result file. In each fleet, --slow nodes are slower by the share --by. The manual's figures are from
+--fleets 300.
 """
 
 import argparse
@@ -58,7 +60,7 @@ def main() -> None:
     parser.add_argument("--pyperf", type=Path)
     for name, default in {"fleets": 200, "nodes": 500, "slow": 5, "by": 0.06}.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
-    parser.add_argument("--pairs", action="store_true")
+    parser.add_argument("--pairs", action="store_true", help="test two nodes at a time")
     args, rng = parser.parse_args(), np.random.default_rng(1)
     sources = {f"normal, {share:.0%}": normal(share, rng) for share in (0.01, 0.03)}
     sources |= {"pyperformance": processes(args.pyperf, rng)} if args.pyperf else {}

@@ -4,8 +4,16 @@
     python -m benchmarks.history steps SERIES_JSON
     python -m benchmarks.history speed [--nights 365] [--series 500]
 
+`alarms` takes a pyperf result file, and the manual uses the one that benchmarks.noise names. A night draws 5
+processes of each benchmark, and multiplies all by one shift with a standard deviation of 2%. The two sides
+of a confirmation share their shift. The 5% rule compares each night with the one before, and Otava runs with
+its defaults. Neither peer measures again.
+
+`steps` takes a JSON object whose "values" are one series, such as TigerBeetle's in Otava's tests
+(Apache-2.0).
+
 Otava is measured if it can be imported. It pins numpy, so install it apart:
-`pip install --no-deps --target DIR apache-otava`, and run with PYTHONPATH=DIR.
+`pip install --no-deps --target DIR apache-otava==0.8.0`, and run with PYTHONPATH=DIR.
 """
 
 import argparse

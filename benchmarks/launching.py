@@ -4,6 +4,8 @@
     python -m benchmarks.launching PEERS
 
 Every point runs the command `true` once, on one sandbox cluster. Only the packed run draws our report.
+The peers submit one job a point. The manual's figures are with hydra-submitit-launcher 1.2.0, submitit 1.5.4
+and ReFrame 4.10, on Slurm 22.05.
 """
 
 import argparse

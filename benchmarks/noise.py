@@ -4,6 +4,14 @@
 
 Each benchmark's processes are split at random into two sides. An alarm is any `slower` verdict in a suite
 that is unchanged. Six benchmarks are then slowed by 5%, and the share of them found is counted.
+
+The other tools' rules are written out with scipy; the tools themselves are not run. The `unpaired` rows allow
+for no drift, since both sides come from one run. The `separate` rows treat them as logs are treated.
+
+The manual gives the `unpaired` rows of Victor Stinner's pyperformance run of CPython 3.8 of 2019-12-16, from
+github.com/vstinner/pyperformance_results (MIT), and the simulated rows with --simulated 1000. The outlier
+level and `LEAN` in analysis/compare/statistics.py were chosen with that run, the one of 2019-10-10 and
+simulated noise in view.
 """
 
 import argparse

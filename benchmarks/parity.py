@@ -4,6 +4,9 @@
 
 A GPU sums in no fixed order. Here a small network is trained on the CPU with its batch rows and hidden
 units permuted, which changes the order of summation and nothing else.
+
+Each problem has 20 such runs, and 10 with a learning rate that is 1% higher. The sides are drawn from these,
+and compared at a tolerance of 1e-4. The manual's figures are from --splits 50.
 """
 
 import argparse

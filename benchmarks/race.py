@@ -5,6 +5,9 @@
 A sweep has 50 to 200 points, whose true times are log-normal with the given spread. Its noise is one
 benchmark's: processes drawn at random from --pyperf, or runs in their order from --machines.
 The peers are fixed grids on the same sweeps.
+
+--pyperf is a pyperf result file, and --machines a table of test, vm, run and cost. The manual uses those that
+benchmarks.noise and benchmarks.separate name, with --sweeps 200 --spread 0.05.
 """
 
 import argparse
@@ -99,7 +102,7 @@ def main() -> None:
     parser.add_argument("--machines", type=Path)
     parser.add_argument("--sweeps", type=int, default=300)
     parser.add_argument("--spread", type=float, default=0.1)
-    parser.add_argument("--grids", type=int, nargs="*", default=[3, 16])
+    parser.add_argument("--grids", type=int, nargs="*", default=[3, 16], help="trials a point")
     args, rng = parser.parse_args(), np.random.default_rng(1)
     sources = {"normal, 3%": normal(rng)}
     sources |= {"pyperformance": processes(args.pyperf, rng)} if args.pyperf else {}

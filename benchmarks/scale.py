@@ -5,6 +5,7 @@
 Planning is set beside Hydra's `compose` of the same file, and start-up beside `import hydra`.
 """
 
+import argparse
 import statistics
 import sys
 import time
@@ -42,6 +43,7 @@ def hydra_seconds_a_point(site: Site) -> float:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter).parse_args()
     with sandbox_site() as site:
         site.write("conf/config.yaml", CONFIG)
         planning, theirs = site.cost(*sweep(10_000), "--plan"), hydra_seconds_a_point(site)

@@ -5,6 +5,14 @@
 --machines is a table of test, vm, run and cost, in time order.
 --rebuilt names two pyperf files of one commit.
 --calls is a folder of JSON files from calls of hyperfine on one command.
+
+Each side has 5 trials. Up to six benchmarks are then slowed by 20%, and the share of them found is counted.
+
+The manual's machines are three long-lived Azure VMs with a run about every 90 minutes, from vm-noise-data in
+github.com/Azure/AzurePublicDataset (CC-BY; Freischuetz, Kanellis, Kroth and Venkataraman). For --rebuilt,
+github.com/vstinner/pyperformance_results (MIT) has CPython's commit of 2016-04-01 06:55, as measured in
+January and in April 2017. The constants for drift in analysis/compare/statistics.py were chosen on both, and
+the allowance for a lone trial on calls of hyperfine, so none of these is unseen data.
 """
 
 import argparse

@@ -4,6 +4,9 @@
 
 Each JSON file in FOLDER is one benchmark: a list of ten processes, each a list of its repeats' times.
 The last 200 repeats are used. They are split at random, five processes against five, as one suite.
+
+Such files are in github.com/SEALABQualityGroup/icpe-data-challenge-jmh, of which every third one, from the
+first, makes a suite of 196 Java benchmarks. No constant was fitted to them. The clock is simulated.
 """
 
 import argparse

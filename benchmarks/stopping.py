@@ -2,9 +2,13 @@
 
     python -m benchmarks.stopping [--pyperf JSON] [--machines CSV] [--suites 1000] [--fixed 5 80] [--together]
 
---pyperf is a result file, whose processes are drawn at random.
+--pyperf is a result file, whose processes are drawn at random, with replacement.
 --machines is a table of test, vm, run and cost, whose runs are taken in their order, two to a round.
 Each benchmark is a group that stops by itself, unless --together makes them the rows of one program.
+
+Each suite runs unchanged, and then with six benchmarks slowed by 5% and by 3%. The manual uses the runs of
+CPython 3.8 that benchmarks.noise names, and the machines that benchmarks.separate names. The looks were
+chosen with those machines and the run of 2019-12-16 in view, but not that of 2019-10-10.
 """
 
 import argparse

@@ -32,9 +32,9 @@ def compare(batchsize: int, img_size: int, steps: int) -> tuple[float, float, fl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batchsize", type=int, nargs="+", default=[1, 2, 3])
-    parser.add_argument("--img-size", type=int, nargs="+", default=[16])
-    parser.add_argument("--steps", type=int, default=10)
+    parser.add_argument("--batchsize", type=int, nargs="+", default=[1, 2, 3], help="volumes in a step")
+    parser.add_argument("--img-size", type=int, nargs="+", default=[16], help="voxels along each side")
+    parser.add_argument("--steps", type=int, default=10, help="timed steps, after one to warm up")
     args = parser.parse_args()
     torch.set_num_threads(1)
     print(f"Target: {TARGET_SPEEDUP}x, with losses within {TOLERANCE:.0e}.")
