@@ -8,12 +8,11 @@ from itertools import islice
 from typing import IO
 
 from rich.cells import cell_len
-from rich.console import Console
 from rich.text import Text
 
 from analysis.model.labels import plain, point_label
 from analysis.model.results import Comparison, Row, Verdict
-from analysis.report import formatting, overview
+from analysis.report import console, formatting, overview
 from analysis.report.studies.tables import study_tables
 from analysis.report.studies.terminal import MAX_NOTE, table_blocks
 
@@ -42,12 +41,12 @@ class _Line:
 def show(comparison: Comparison, file: IO[str] | None = None) -> None:
     """Print the results to `file` or standard output, and the warnings to standard error."""
     out = file or sys.stdout
-    screen = _Screen(comparison, _console(out).width)
+    screen = _Screen(comparison, console.width_of(out))
     lines, warnings = screen.lines(), comparison.warnings
     if _same_place(out, sys.stderr):
         warnings = [warning for warning in warnings if not screen.says(warning)]
-    _print(sys.stderr, _warnings(warnings))
-    _print(out, lines)
+    console.print_lines(sys.stderr, _warnings(warnings))
+    console.print_lines(out, lines)
 
 
 def _same_place(first: IO[str], second: IO[str]) -> bool:
@@ -57,35 +56,17 @@ def _same_place(first: IO[str], second: IO[str]) -> bool:
         return False
 
 
-def _console(file: IO[str]) -> Console:
-    # A pipe gets the same 80 plain columns wherever it runs.
-    terminal = file.isatty()
-    coloured = terminal and not os.environ.get("NO_COLOR")
-    return Console(file=file, width=None if terminal else 80, color_system="auto" if coloured else None)
-
-
-def _print(file: IO[str], lines: Sequence[Text]) -> None:
-    console = _console(file)
-    for line in lines:
-        line.rstrip()
-        with console.capture() as capture:
-            console.print(line, soft_wrap=True)
-        file.write(capture.get().encode(console.encoding, "backslashreplace").decode(console.encoding))
-    file.flush()
-
-
 def _warnings(warnings: Sequence[str]) -> list[Text]:
-    """The warnings as lines, left unwrapped so that the paths and commands in them can be copied."""
     texts = [plain(warning) for warning in warnings[:MAX_LINES]]
     if len(warnings) > MAX_LINES:
         texts.append(f"{len(warnings) - MAX_LINES:,} more are in the report and in `compare --json`")
-    return [Text.assemble(("warning:", "yellow"), " ", text) for text in texts]
+    return list(map(console.warning, texts))
 
 
 class _Screen:
     def __init__(self, comparison: Comparison, width: int) -> None:
         self.comparison = comparison
-        self.width = max(width, 40)
+        self.width = width
         self.variants = overview.variants(comparison)
         self.benchmarks = list(dict.fromkeys(row.benchmark for row in comparison.rows))
         self.notes: dict[str, int] = {}
@@ -102,7 +83,7 @@ class _Screen:
         tables = study_tables(comparison, MAX_ROWS)
         is_study = comparison.question.is_study and len(tables) > bool(comparison.references)
         blocks = [] if is_study else self._row_blocks()
-        blocks += [block for table in tables for block in table_blocks(table, self.width, self._wrap)]
+        blocks += [block for table in tables for block in table_blocks(table, self.width)]
         if is_study:
             blocks.append(self._list(list(self._study_parity()), "output"))
         blocks.append(self._closing(with_tally=not is_study))
@@ -287,8 +268,4 @@ class _Screen:
         return [Text(f"... and {formatting.count(number, f'more {noun}')}", "dim")] if number > 0 else []
 
     def _wrap(self, text: Text) -> list[Text]:
-        text.rstrip()
-        if text.cell_len <= self.width:
-            return [text]
-        first, *rest = text.wrap(Console(), self.width - 4, overflow="fold")
-        return [first, *(Text("    ") + line for line in rest)]
+        return console.wrap(text, self.width)

@@ -1,12 +1,12 @@
 """A study's table in a terminal."""
 
-from collections.abc import Callable
+from functools import partial
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from analysis.model.labels import plain
-from analysis.report import formatting
+from analysis.report import console, formatting
 from analysis.report.contents import Tone
 from analysis.report.studies.table import StudyTable
 
@@ -14,8 +14,9 @@ MAX_NOTE = 600  # characters
 _STYLES = {Tone.GOOD: "bold green", Tone.BAD: "bold red", Tone.DOUBT: "yellow", Tone.QUIET: ""}
 
 
-def table_blocks(table: StudyTable, width: int, wrap: Callable[[Text], list[Text]]) -> list[list[Text]]:
+def table_blocks(table: StudyTable, width: int) -> list[list[Text]]:
     """Return a table's title, lines and notes. A name too long for its column gets its own line."""
+    wrap = partial(console.wrap, width=width)
     rows = [line for line in table.lines if not line.is_heading]
     columns = zip(table.header, *(line.cells for line in rows), strict=True)
     widths, name = [max(map(cell_len, column)) for column in columns], table.alignment.find("<")
