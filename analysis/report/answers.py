@@ -1,35 +1,45 @@
 """The questions that a report opens with. "No" is said only of what was checked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from analysis.model.labels import plain, point_label
-from analysis.model.results import Comparison, Parity, Row, SizeRange, Verdict
-from analysis.report import formatting, overview
-from analysis.report.contents import KeyAnswer, Report, Tone
+from analysis.model.results import Comparison, Row, SizeRange, Verdict
+from analysis.report import formatting, links, overview, wrong_answers
+from analysis.report.contents import Example, KeyAnswer, Report, Tone
+from analysis.report.shortening import names_in, shortener
 from analysis.report.studies.tables import study_tables
 
 MAX_EXAMPLES = 3
+MAX_WHERE, MAX_WHAT = 90, 200  # characters
 
 
 def answer(report: Report) -> list[KeyAnswer]:
     """Answer whether anything is slower, is wrong, failed or is faster, after a study's own question."""
+    answers = _answers(report)
+    names = [example.where for each in answers for example in each.examples]
+    names += (point_label(point.params) for point in report.points)
+    short = shortener([*names_in(report.comparison), *names], MAX_WHERE)
+
+    def brief(example: Example) -> Example:
+        return Example(short(example.where), formatting.shorten(example.what, MAX_WHAT), example.link)
+
+    return [replace(each, examples=list(map(brief, each.examples))) for each in answers]
+
+
+def _answers(report: Report) -> list[KeyAnswer]:
     comparison = report.comparison
     rows = [row for row in comparison.rows if row.gates]
     own = [table.answer for table in study_tables(comparison, 4) if table.answer]
     if comparison.question.is_study or (own and comparison.question.axis is None):
-        return [*reversed(own), _wrong(comparison), _failed(report, rows)]
+        return [*reversed(own), _wrong(report), _failed(report, rows)]
     return [
         *own,
         _change(comparison, rows, Verdict.SLOWER),
-        _wrong(comparison),
+        _wrong(report),
         _failed(report, rows),
         _change(comparison, rows, Verdict.FASTER),
     ]
-
-
-def _where(comparison: Comparison, item: Row | SizeRange | Parity) -> str:
-    subject = point_label(item.params) if isinstance(item, Parity) else formatting.subject(item)
-    return formatting.shorten(formatting.join(subject, formatting.variant(comparison, item.variant)), 90)
 
 
 def _change(comparison: Comparison, rows: Sequence[Row], verdict: Verdict) -> KeyAnswer:
@@ -68,53 +78,66 @@ def _no_change(comparison: Comparison, rows: Sequence[Row], verdict: Verdict, ju
     )
 
 
-def _largest_changes(
-    comparison: Comparison, changed: Sequence[Row], verdict: Verdict
-) -> list[tuple[str, str]]:
-    ranges = [item for item in comparison.ranges if item.verdict is verdict]
+def _largest_changes(comparison: Comparison, changed: Sequence[Row], verdict: Verdict) -> list[Example]:
+    ranges = [item for item, _ in overview.largest_in_ranges(comparison) if item.verdict is verdict]
     found: list[Row | SizeRange] = [*ranges, *overview.outside(changed, ranges)]
     found.sort(key=lambda item: item.speedup or 1, reverse=verdict is Verdict.FASTER)
-    examples: dict[str, str] = {}
-    for item in found:
-        if len(examples) == MAX_EXAMPLES:
-            break
+
+    def example(item: Row | SizeRange) -> Example:
         what = formatting.metric(item) if isinstance(item, Row) else formatting.span(item)
-        examples.setdefault(
-            _where(comparison, item), f"{formatting.speedup(item.speedup)} {formatting.shorten(what, 60)}"
+        return Example(
+            formatting.where(comparison, item),
+            f"{formatting.speedup(item.speedup)} {what}",
+            links.to_row(item),
         )
-    return list(examples.items())
+
+    return _few(map(example, found))
 
 
-def _wrong(comparison: Comparison) -> KeyAnswer:
-    question, parity = "Anything wrong?", comparison.parity
+def _with_reasons(comparison: Comparison, rows: Sequence[Row], verdict: Verdict) -> list[Example]:
+    """The first rows that have this verdict, each with its reason."""
+    return _few(
+        Example(formatting.where(comparison, row), plain(row.reason or ""), links.to_row(row))
+        for row in rows
+        if row.verdict is verdict
+    )
+
+
+def _wrong(report: Report) -> KeyAnswer:
+    question, comparison, parity = "Anything wrong?", report.comparison, report.comparison.parity
     section = "outputs" if parity else "results"
 
-    def outputs(agrees: bool | None) -> dict[str, str]:
-        return {
-            _where(comparison, item): formatting.parity_detail(comparison, item)
+    def outputs(agrees: bool | None) -> list[Example]:
+        return _few(
+            Example(
+                formatting.where(comparison, item), formatting.parity_detail(comparison, item), "#outputs"
+            )
             for item in parity
             if item.agrees is agrees
-        }
+        )
 
     if comparison.question.carried_status == 1:
         return KeyAnswer(
             question, Tone.BAD, "Yes", "In the comparison that this one confirms.", (), "warnings"
         )
-    if overview.is_wrong(comparison):
-        wrong = [row for row in comparison.rows if row.verdict is Verdict.WRONG]
-        examples = outputs(False) or {_where(comparison, row): plain(row.reason or "") for row in wrong}
-        return KeyAnswer(
-            question, Tone.BAD, "Yes", "A wrong answer gets no speed-up.", _few(examples), section
+    differing = outputs(False)
+    reported = wrong_answers.reported(report, MAX_EXAMPLES - bool(differing))
+    if reported or overview.is_wrong(comparison):
+        examples = [*reported, *differing][:MAX_EXAMPLES] or _with_reasons(
+            comparison, comparison.rows, Verdict.WRONG
         )
+        return KeyAnswer(question, Tone.BAD, "Yes", "A wrong answer gets no speed-up.", examples, section)
     if doubts := outputs(None):
-        return KeyAnswer(question, Tone.DOUBT, "Cannot tell", "", _few(doubts), section)
+        return KeyAnswer(question, Tone.DOUBT, "Cannot tell", "", doubts, section)
     if parity:
         names = formatting.shorten(", ".join(dict.fromkeys(plain(item.output) for item in parity)), 80)
         detail = f"{names} agree in {formatting.count(len(parity), 'check')}."
         if any(item.could_hide for item in parity):
-            hiding = {
-                _where(comparison, item): plain(item.reason or "") for item in parity if item.could_hide
-            }
+            hiding = (
+                Example(formatting.where(comparison, item), plain(item.reason or ""))
+                for item in parity
+                if item.could_hide
+            )
             detail = f"{detail} The baseline does not replay."
             return KeyAnswer(question, Tone.DOUBT, "None found", detail, _few(hiding), section)
         if any(row.verdict is Verdict.MISSING for row in comparison.rows):
@@ -128,26 +151,33 @@ def _wrong(comparison: Comparison) -> KeyAnswer:
 def _failed(report: Report, rows: Sequence[Row]) -> KeyAnswer:
     question, comparison = "Anything failed?", report.comparison
     if report.failures:
-        examples = {point_label(each.params): plain(each.cause) for each in report.failures}
-        detail = f"{len(examples):,} of {formatting.count(max(len(report.points), len(examples)), 'point')}."
-        return KeyAnswer(question, Tone.BAD, "Yes", detail, _few(examples), "failures")
+        causes = {point_label(each.params): plain(each.cause) for each in report.failures}
+        detail = f"{len(causes):,} of {formatting.count(max(len(report.points), len(causes)), 'point')}."
+        return KeyAnswer(
+            question, Tone.BAD, "Yes", detail, _few(map(Example, causes, causes.values())), "failures"
+        )
     trials = formatting.count(sum(len(point.trials) for point in report.points), "trial")
     if report.running:
         return KeyAnswer(question, Tone.DOUBT, "Not so far", f"Still running; {trials} done.")
     points = [point for point in report.points if not (comparison.ranking and point.infeasible)]
-    examples = {point_label(p.params): plain(p.failure) for p in points if p.failure}
-    missing = {_where(comparison, r): plain(r.reason or "") for r in rows if r.verdict is Verdict.MISSING}
+    examples = _few(Example(point_label(p.params), plain(p.failure)) for p in points if p.failure)
+    missing = _with_reasons(comparison, rows, Verdict.MISSING)
     short = any(len(p.trials) < (p.expected or 0) and not p.skipped for p in points)
     if examples or missing or short or comparison.exit_status == 3:
         section = "warnings" if comparison.warnings else "results"
         return KeyAnswer(
-            question, Tone.BAD, "Incomplete", "Results are missing.", _few(examples or missing), section
+            question, Tone.BAD, "Incomplete", "Results are missing.", examples or missing, section
         )
     return KeyAnswer(
         question, Tone.GOOD, "No", f"{trials} of {formatting.count(len(points), 'point')} finished."
     )
 
 
-def _few(examples: dict[str, str]) -> list[tuple[str, str]]:
-    chosen = list(examples.items())[:MAX_EXAMPLES]
-    return [(formatting.shorten(where, 90), formatting.shorten(what, 160)) for where, what in chosen]
+def _few(examples: Iterable[Example]) -> list[Example]:
+    """The first examples, with one for each place."""
+    chosen: dict[str, Example] = {}
+    for example in examples:
+        chosen.setdefault(example.where, example)
+        if len(chosen) == MAX_EXAMPLES:
+            break
+    return list(chosen.values())

@@ -60,7 +60,7 @@ def name(text: object) -> str:
 def heading(metric: str, size: int | None, unit: str) -> str:
     """Name a vertical axis, as in `latency at 4 KiB (us)`."""
     at = "" if size is None else f"at {formatting.size(size)}"
-    return formatting.join(name(metric), at, unit and f"({name(unit)})")
+    return formatting.join(metric, at, unit and f"({name(unit)})")
 
 
 def scaled(factor: float, *values: float | None) -> list[float | None]:

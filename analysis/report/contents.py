@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from analysis.model.profiles import Explanation
 from analysis.model.results import Comparison
@@ -19,6 +19,14 @@ class Tone(StrEnum):
     QUIET = "quiet"
 
 
+class Example(NamedTuple):
+    """One case behind an answer, with its address in the page if it has one."""
+
+    where: str
+    what: str
+    link: str = ""
+
+
 @dataclass(frozen=True, slots=True)
 class KeyAnswer:
     """One of the questions at the top of a report, with its answer and the section that says more."""
@@ -27,8 +35,13 @@ class KeyAnswer:
     tone: Tone
     short: str
     detail: str
-    examples: Sequence[tuple[str, str]] = ()  # where, and what
+    examples: Sequence[Example] = ()
     section: str = "results"
+
+    @property
+    def link(self) -> str:
+        """The address in the page of its first example, or else of its section."""
+        return (self.examples and self.examples[0].link) or f"#{self.section}"
 
 
 @dataclass(frozen=True, slots=True)

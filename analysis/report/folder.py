@@ -6,6 +6,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -27,6 +28,8 @@ from analysis.report import (
 )
 from analysis.report.contents import Report
 from analysis.report.explanations import trace_events
+from analysis.report.shortening import shortener
+from analysis.report.variant_order import in_numeric_order
 
 MAX_TESTS = 500  # that get files in per_test/
 FEW_FILES = 16  # are drawn in a moment, and need no word on progress
@@ -44,18 +47,16 @@ def write(report: Report, outdir: Path, progress: bool = False) -> Path:
 
     The files of an earlier drawing that this one lacks are removed.
     """
-    comparison = report.comparison
-    grid = None if comparison.question.is_study else heatmap.build(comparison)
-    drawn = (
-        machine_readable.study_csvs(comparison) | _scaling_pictures(comparison) | _pictures(comparison, grid)
-    )
+    comparison, ordered = report.comparison, in_numeric_order(report.comparison)
+    grid = None if comparison.question.is_study else heatmap.build(ordered)
+    drawn = machine_readable.study_csvs(comparison) | _scaling_pictures(comparison) | _pictures(ordered, grid)
     drawn |= _profiles(report)
     files: _Files = {
         "comparison.json": partial(machine_readable.to_json, comparison),
         "comparison.csv": partial(machine_readable.to_csv, comparison),
         "junit.xml": partial(machine_readable.to_junit, report),
         "report.md": partial(machine_readable.to_markdown, report),
-        "report.html": partial(page.to_html, report, grid, outdir),
+        "report.html": partial(page.to_html, replace(report, comparison=ordered), grid, outdir),
         **drawn,
     }
     try:
@@ -132,11 +133,14 @@ def _pictures(comparison: Comparison, grid: heatmap.Heatmap | None) -> _Files:
             file=sys.stderr,
         )
     order = {name: index for index, name in enumerate(overview.variants(comparison))}
+    title = shortener(gathered, pictures.MAX_TITLE)
     for subject, key in file_names(subjects).items():
         first = gathered[subject][0]
         variants = list(order) if 0 < len(order) <= heatmap.MAX_COLUMNS else list(first.variants)
         kind = "latency" if first.is_time else "curve"
-        files[f"per_test/{key}_{kind}.png"] = partial(pictures.curves_png, comparison, first, order)
+        files[f"per_test/{key}_{kind}.png"] = partial(
+            pictures.curves_png, comparison, first, order, title(subject)
+        )
         if subject in tests or first.is_time:
             files[f"per_test/{key}.txt"] = partial(
                 perf_compare.test_text, subject, tests.get(subject, {}), gathered[subject], variants

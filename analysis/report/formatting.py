@@ -2,12 +2,15 @@
 
 import math
 import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from analysis.model.labels import plain, point_label
 from analysis.model.results import Comparison, Geomean, Parity, Row, SizeRange, verdict_word
 from analysis.model.trials import Tolerance
 
+MAX_SPAN = 1e5  # the ratio of values up to which one unit needs no exponent
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _LADDERS = (
     {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0},
@@ -50,9 +53,17 @@ def variant(comparison: Comparison, value: Any) -> str:
     return "" if axis is None else point_label({axis: value})
 
 
-def baseline(comparison: Comparison) -> str:
+def where(comparison: Comparison, item: Row | SizeRange | Parity) -> str:
+    """Name the benchmark and the point of a row, a range or a check of outputs."""
+    return join(
+        point_label(item.params) if isinstance(item, Parity) else subject(item),
+        variant(comparison, item.variant),
+    )
+
+
+def baseline(comparison: Comparison, short: Callable[[str], str] = str) -> str:
     """Name the baseline for a legend, as in `orig (baseline)`."""
-    name = plain(comparison.question.baseline)
+    name = short(plain(comparison.question.baseline))
     return name if name == "baseline" else f"{name} (baseline)"
 
 
@@ -95,9 +106,45 @@ def scale(unit: str, *values: float | None) -> tuple[float, str]:
     return 1.0, plain(unit)
 
 
-def quantities(unit: str, *values: float | None) -> list[str]:
-    """Spell values in one unit that suits them all. None becomes a dash."""
-    factor, name = scale(unit, *values)
+def column_scales(
+    entries: Iterable[tuple[str, str, float | None]],
+) -> dict[tuple[str, str], tuple[float, str]]:
+    """Return the factor and the unit for each metric and unit, so that a table has one unit for a metric.
+
+    The entries are metrics with a unit and a value. A metric that spans too much for one unit is left out.
+    """
+    sizes: dict[tuple[str, str], list[float]] = defaultdict(list)
+    steps = {}
+    for name, unit, value in entries:
+        known = _ALIASES.get(unit, unit)
+        for ladder, base in zip(_LADDERS, ("s", "B"), strict=True):
+            if known in ladder and value and math.isfinite(value):
+                sizes[name, base].append(abs(value) * ladder[known])
+                steps[name, unit] = base, ladder[known]
+    shared = {
+        key: scale(key[1], *found) for key, found in sizes.items() if max(found) < MAX_SPAN * min(found)
+    }
+    return {
+        (name, unit): (step * shared[name, base][0], shared[name, base][1])
+        for (name, unit), (base, step) in steps.items()
+        if (name, base) in shared
+    }
+
+
+def row_scales(rows: Iterable[Row]) -> dict[tuple[str, str], tuple[float, str]]:
+    """Return the `column_scales` of a table of these rows."""
+    return column_scales((r.metric, r.unit, value) for r in rows for value in (r.baseline_value, r.value))
+
+
+def column(unit: str, values: Sequence[float | None]) -> list[str]:
+    """Spell a column of values in one unit, unless they span too much for that."""
+    shared = column_scales(("", unit, value) for value in values).get(("", unit))
+    return [quantities(unit, value, scaled=shared)[0] for value in values]
+
+
+def quantities(unit: str, *values: float | None, scaled: tuple[float, str] | None = None) -> list[str]:
+    """Spell values in one unit that suits them all, or in that of `scaled`. None becomes a dash."""
+    factor, name = scaled or scale(unit, *values)
     counted = factor == 1 and "/" not in name and name not in _LADDERS[0]
     whole = counted and all(value is None or float(value).is_integer() for value in values)
     spell = (lambda value: f"{value:.0f}" if abs(value) < 1e12 else number(value)) if whole else number

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from analysis.model.labels import plain
 from analysis.model.results import Comparison, Row, SizeRange, Verdict
-from analysis.report import formatting, overview
+from analysis.report import formatting, links, overview
 
 SUMMARY_METRICS = ("latency_us", "peak_bw_gbs", "bw_auc")
 MAX_ROWS = 300
@@ -19,6 +19,9 @@ STEPS = (1.0, 1.05, 1.2, 1.5, 2.0, 5.0)
 FASTER = ("#dcebf7", "#b9d7ee", "#8abbe0", "#5a9fd4", "#2468ab", "#0b3d75")
 SLOWER = ("#fde5d4", "#fbc9a8", "#f6a476", "#ec7f4f", "#bf3f1f", "#82190c")
 FIRST_DARK_SHADE = 4
+# The largest changes stand out most: darkest on white, and brightest on black.
+FASTER_ON_BLACK = ("#16283a", "#193755", "#1d4c7a", "#2468ab", "#62abe6", "#b0dcff")
+SLOWER_ON_BLACK = ("#35221a", "#502a18", "#78361a", "#a8431a", "#f08a55", "#ffc7a3")
 
 _Key = TypeVar("_Key")
 _Column = tuple[str, str]  # variant and metric
@@ -33,6 +36,7 @@ class Cell:
     verdict: Verdict | None
     shade: int | None  # into FASTER or SLOWER
     hint: str
+    link: str = ""  # the address of its row in the page
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,9 +141,9 @@ def _cell(item: Row | SizeRange | None) -> Cell | None:
             formatting.verdict(item), bounds, formatting.shorten(plain(item.reason or ""), 120)
         )
     if not item.speedup or item.speedup < 0 or not math.isfinite(item.speedup):
-        return Cell(formatting.verdict(item), item.verdict, None, hint)
+        return Cell(formatting.verdict(item), item.verdict, None, hint, links.to_row(item))
     shade = None
     if item.verdict in (Verdict.FASTER, Verdict.SLOWER):
         shade = sum(max(item.speedup, 1 / item.speedup) >= step for step in STEPS) - 1
     mark = "?" if item.verdict is Verdict.UNSURE else ""
-    return Cell(formatting.speedup(item.speedup) + mark, item.verdict, shade, hint)
+    return Cell(formatting.speedup(item.speedup) + mark, item.verdict, shade, hint, links.to_row(item))

@@ -9,13 +9,16 @@ from analysis.model.results import Comparison, Parity, Row, Verdict
 from analysis.report import answers, formatting, overview
 from analysis.report.contents import FailedPoint, Report
 from analysis.report.explanations.tables import explanation_tables, readable
+from analysis.report.shortening import Shortener, names_in, shortener
 from analysis.report.studies.table import StudyTable
 from analysis.report.studies.tables import study_tables
+from analysis.report.variant_order import in_numeric_order
 
 MAX_LENGTH = 60_000  # GitHub refuses a comment of more than 65,536 characters
 MAX_ROWS = 40
 MAX_ITEMS = 12
 MAX_TEXT = 300
+MAX_NAME = 100
 # A word that no Markdown dialect turns into markup, a link, a mention or an emoji.
 _INERT = re.compile(r"\(?(?:[^\W_]|(?<=[^\W_])[-_=/'](?=[^\W_])|(?<=\d)[.,](?=\d))+%?\)?[.,;:?]?")
 _NUMBERS = re.compile(r"(?:[-+\d.%ex ]|to)*(?: [num]?s)?")
@@ -23,40 +26,41 @@ _NUMBERS = re.compile(r"(?:[-+\d.%ex ]|to)*(?: [num]?s)?")
 
 def to_markdown(report: Report) -> str:
     """Return the report as Markdown that fits in one comment on GitHub."""
-    comparison = report.comparison
+    comparison = in_numeric_order(report.comparison)
+    failed = (point_label(failure.params) for failure in report.failures)
+    short = shortener([*names_in(comparison), *failed], MAX_NAME)
     main, secondary = overview.split(comparison.rows)
     outcome = overview.outcome(comparison)
-    parity = [_parity(comparison, item) for item in overview.parity_order(comparison.parity)]
+    parity = [_parity(comparison, item, short) for item in overview.parity_order(comparison.parity)]
     ranges = [
-        _text(
-            f"{formatting.join(formatting.subject(r), formatting.variant(comparison, r.variant))}: "
-            f"{formatting.size_range(r)}"
-        )
+        _text(f"{short(formatting.where(comparison, r))}: {formatting.size_range(r)}")
         for r in sorted(comparison.ranges, key=overview.urgency)
     ]
     means = [
         _text(
-            f"{formatting.variant(comparison, mean.variant)} {plain(mean.metric)}: {formatting.geomean(mean)}"
+            f"{formatting.variant(comparison, short(plain(mean.variant)))} {short(plain(mean.metric))}: "
+            f"{formatting.geomean(mean)}"
         )
         for mean in overview.geomeans(comparison)
     ]
-    extra = "" if comparison.question.is_study else _table(comparison, secondary)
+    extra = "" if comparison.question.is_study else _table(comparison, secondary, short)
     blocks = [
         f"## {_text(report.title)}",
         f"**{_text(report.notice.heading)}.** {_text(report.notice.text)}" if report.notice else "",
-        _text(overview.question_text(comparison)) + ("." if not report.running else ". **Still running.**"),
+        _text(overview.question_text(comparison, short))
+        + ("." if not report.running else ". **Still running.**"),
         f"**{outcome}.**" if outcome else "",
         "\n".join(
             f"- {a.question} **{_text(a.short)}.** {_text(a.detail)}".rstrip() for a in answers.answer(report)
         ),
         *map(_study, study_tables(comparison, MAX_ROWS)),
-        "" if comparison.question.is_study else _table(comparison, main),
+        "" if comparison.question.is_study else _table(comparison, main, short),
         _list("Outputs", parity),
         _list("Size ranges", ranges),
         _list("Geometric means", means),
         _list("Warnings", [_text(warning) for warning in comparison.warnings]),
         "### Failures" if report.failures else "",
-        *map(_failure, report.failures[:MAX_ITEMS]),
+        *(_failure(failure, short) for failure in report.failures[:MAX_ITEMS]),
         _rest(len(report.failures) - MAX_ITEMS),
         *map(_explanation, report.explanations),
         f"<details><summary>Not gating</summary>\n\n{extra}\n\n</details>" if extra else "",
@@ -93,7 +97,7 @@ def _list(title: str, items: Sequence[str]) -> str:
     return f"### {title}\n\n{lines}\n\n{_rest(len(items) - MAX_ITEMS)}".rstrip() if items else ""
 
 
-def _table(comparison: Comparison, rows: Sequence[Row]) -> str:
+def _table(comparison: Comparison, rows: Sequence[Row], short: Shortener) -> str:
     if not rows:
         return ""
     axis = comparison.question.axis
@@ -113,20 +117,25 @@ def _table(comparison: Comparison, rows: Sequence[Row]) -> str:
             "Verdict",
         ]
         lines[1] = [*[":--"] * 3, *["--:"] * 4, ":--"]
+    scales = formatting.row_scales(shown)
     for row in shown:
         baseline, value = (
             "-" if q == "-" else _text(q, 40)
-            for q in formatting.quantities(row.unit, row.baseline_value, row.value)
+            for q in formatting.quantities(
+                row.unit, row.baseline_value, row.value, scaled=scales.get((row.metric, row.unit))
+            )
         )
         word = formatting.verdict(row)
         verdict = f"**{word}**" if row.verdict in {*overview.BAD, Verdict.FASTER} else word
         verdict = ": ".join(filter(None, [verdict, _text(row.reason or "", 160)]))
-        subject, metric = _text(formatting.subject(row), 100), _text(formatting.metric(row), 60)
+        subject, metric = _text(short(formatting.subject(row))), _text(short(formatting.metric(row)))
         if axis is None:
             lines.append([subject, metric, value, str(row.n), verdict])
         else:
             ratios = formatting.speedup(row.speedup), formatting.interval(row.low, row.high)
-            lines.append([subject, _text(plain(row.variant), 60), metric, baseline, value, *ratios, verdict])
+            lines.append(
+                [subject, _text(short(plain(row.variant))), metric, baseline, value, *ratios, verdict]
+            )
     return _grid(lines, len(rows) - len(shown))
 
 
@@ -140,13 +149,13 @@ def _study(table: StudyTable) -> str:
         [*map(_text, table.header), ""],
         [":--" if side == "<" else "--:" for side in f"{table.alignment}<"],
     ]
-    for line in table.lines:
+    for line in table.shortened(2 * MAX_NAME).lines:
         if line.is_heading:
-            lines.append([f"**{_text(line.cells[0], 200)}**", *[""] * len(table.header)])
+            lines.append([f"**{_text(line.cells[0])}**", *[""] * len(table.header)])
         else:
             remark = ": ".join(filter(None, [_text(line.mark), _text(line.note or "", 160)]))
             lines.append(
-                [*(cell if _NUMBERS.fullmatch(cell) else _text(cell, 100) for cell in line.cells), remark]
+                [*(cell if _NUMBERS.fullmatch(cell) else _text(cell) for cell in line.cells), remark]
             )
     pasted = "\n".join(map(plain, table.paste))
     fence = _fence(pasted, 3)
@@ -160,18 +169,18 @@ def _explanation(explanation: Explanation) -> str:
     return "\n\n".join([*map(_study, explanation_tables(explanation)), *warnings])
 
 
-def _parity(comparison: Comparison, item: Parity) -> str:
-    name = formatting.join(
-        point_label(item.params), formatting.variant(comparison, item.variant), item.output
-    )
+def _parity(comparison: Comparison, item: Parity, short: Shortener) -> str:
+    name = formatting.join(short(formatting.where(comparison, item)), short(plain(item.output)))
     return (
         f"{_text(name)} **{formatting.agreement(item)}**: {_text(formatting.parity_detail(comparison, item))}"
     )
 
 
-def _failure(failure: FailedPoint) -> str:
+def _failure(failure: FailedPoint, short: Shortener) -> str:
     log = f"{formatting.plain_lines(failure.tail)[-1200:]}\n\nlog: {plain(failure.log)}"
     log += f"\nrerun: {plain(failure.rerun)}"
     fence = _fence(log, 3)
-    title = _text(f"{point_label(failure.params)} failed ({failure.cause}): {failure.detail}")
+    title = (
+        f"{_text(short(point_label(failure.params)))} {_text(f'failed ({failure.cause}): {failure.detail}')}"
+    )
     return f"Point {title}\n\n{fence}text\n{log}\n{fence}"

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from analysis.compare.comparison import fails
 from analysis.model.labels import plain
@@ -72,6 +72,20 @@ def outside(rows: Sequence[Row], ranges: Sequence[SizeRange]) -> list[Row]:
     return [row for row in rows if not covered(row)]
 
 
+def largest_in_ranges(comparison: Comparison) -> list[tuple[SizeRange, Row]]:
+    """Return each range of gating sizes with its row that changed most."""
+    curves = defaultdict(list)
+    for row in comparison.rows if comparison.ranges else ():
+        if row.size is not None and row.gates and row.speedup:
+            curves[formatting.subject(row), row.metric, repr(row.variant)].append(row)
+    found = []
+    for item in comparison.ranges:
+        curve = curves[formatting.subject(item), item.metric, repr(item.variant)]
+        if rows := [row for row in curve if item.first <= (row.size or 0) <= item.last]:
+            found.append((item, max(rows, key=lambda row: abs(math.log(row.speedup or 1)))))
+    return found
+
+
 def headline_rows(comparison: Comparison, rows: Sequence[Row], limit: int) -> list[Row]:
     """Return all these rows if they fit in `limit`, else the changed and failed ones with a few others."""
     if len(rows) <= limit:
@@ -132,9 +146,9 @@ def variants(comparison: Comparison) -> list[str]:
     return list(dict.fromkeys(plain(row.variant) for row in comparison.rows))
 
 
-def question_text(comparison: Comparison) -> str:
-    """Say what was compared, as in "pipeline: opt against orig, 5 trials a side"."""
-    question, names = comparison.question, variants(comparison)
+def question_text(comparison: Comparison, short: Callable[[str], str] = str) -> str:
+    """Say what was compared, as in "pipeline: opt against orig, 5 trials a side". `short` cuts names."""
+    question, names = comparison.question, list(map(short, variants(comparison)))
     counts = {row.n for row in comparison.rows}
     if question.axis is not None:
         counts |= {row.n_baseline for row in comparison.rows}
@@ -152,7 +166,7 @@ def question_text(comparison: Comparison) -> str:
         if 0 < len(", ".join(names)) <= 32 or len(names) == 1
         else formatting.count(len(names), "variant")
     )
-    text = f"{plain(question.axis)}: {sides} against {plain(question.baseline)}"
+    text = f"{plain(question.axis)}: {sides} against {short(plain(question.baseline))}"
     return f"{text}, {trials} a side" if trials else text
 
 

@@ -18,14 +18,18 @@ from analysis.report import (
     charts,
     formatting,
     heatmap,
+    links,
     overview,
     page_data,
     parameter_charts,
     provenance,
     scaling_charts,
+    wrong_answers,
 )
 from analysis.report.contents import Report, Usage
 from analysis.report.explanations import sections
+from analysis.report.shortening import names_in, shortener
+from analysis.report.studies.table import percentage
 from analysis.report.studies.tables import study_tables
 
 MAX_ITEMS = 200  # of warnings, outputs, ranges, means or resource rows
@@ -46,10 +50,12 @@ def render(template: str, scripts: Sequence[str] = (), **context: Any) -> str:
 def to_html(report: Report, grid: heatmap.Heatmap | None, outdir: Path = Path()) -> str:
     """Return the whole of report.html. Its links to files are relative to `outdir`."""
     comparison = report.comparison
-    data, left_out = page_data.encode(report)
+    names = [*names_in(comparison), *(point_label(point.params) for point in report.points)]
+    short = shortener(names, page_data.MAX_TEXT)
+    data, left_out = page_data.encode(report, short)
     scaling, scaling_total = scaling_charts.gather(comparison)
     parameters = parameter_charts.gather(report)
-    scripts = ["address.js", "filter.js", "data.js", "charts.js", "table.js", "curves.js"]
+    scripts = ["address.js", "filter.js", "data.js", "charts.js", "table.js", "curves.js", "narrow_tables.js"]
     if scaling or parameters.charts:
         scripts.append("line_charts.js")
     if report.explanations:
@@ -62,13 +68,15 @@ def to_html(report: Report, grid: heatmap.Heatmap | None, outdir: Path = Path())
         notice_link=report.notice
         and quote(os.fsencode(os.path.relpath(report.notice.page, outdir.resolve()))),
         comparison=comparison,
-        question=overview.question_text(comparison),
+        question=overview.question_text(comparison, short),
+        short=short,
+        reported_wrong=wrong_answers.reported(report, answers.MAX_EXAMPLES),
         outcome=overview.outcome(comparison),
         confirm_label=overview.CONFIRM,
         answers=answers.answer(report),
         data=data,
         left_out=left_out,
-        studies=study_tables(comparison, MAX_ITEMS),
+        studies=[table.shortened(page_data.MAX_TEXT) for table in study_tables(comparison, MAX_ITEMS)],
         explanations=sections.gather(report.explanations, outdir),
         scaling=scaling,
         scaling_total=scaling_total,
@@ -95,9 +103,13 @@ def _line(value: Any, width: int = page_data.MAX_TEXT) -> str:
     return formatting.shorten(plain(value), width)
 
 
-def _duration(seconds: float) -> str:
-    name, step = ("h", 3600) if seconds >= 7200 else ("min", 60) if seconds >= 120 else ("s", 1)
-    return f"{seconds / step:.3g} {name}"
+def _durations(values: Sequence[float | None]) -> list[str]:
+    """A column of seconds, in the largest unit that the least of them has two of."""
+    least = min(filter(None, values), default=0)
+    if least < 120:
+        return formatting.column("s", values)
+    name, step = ("h", 3600) if least >= 7200 else ("min", 60)
+    return ["-" if value is None else f"{value / step:.4g} {name}" for value in values]
 
 
 def _asset(name: str) -> str:
@@ -114,10 +126,11 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"charts": charts, "formatting": formatting, "point_label": point_label}
+    environment.globals |= {"links": links, "plain": plain, "shortener": shortener}
     environment.filters |= {
         "line": _line,
         "tail": lambda text: formatting.plain_lines(text)[-MAX_TAIL:],
-        "size": formatting.size,
-        "duration": _duration,
+        "percentage": percentage,
+        "durations": _durations,
     }
     return environment

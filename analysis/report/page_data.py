@@ -9,16 +9,19 @@ from functools import cache
 from typing import Any
 
 from analysis.model.labels import plain
-from analysis.model.results import Comparison, Row
-from analysis.report import formatting, overview, traces
+from analysis.model.results import Comparison, Row, SizeRange
+from analysis.report import formatting, links, overview, traces, variant_order
 from analysis.report.contents import Report
+from analysis.report.shortening import Shortener, shortener
 
 MAX_BYTES = 6_000_000  # which leaves room for the rest of a 10 MB page
 MAX_DOTS = 200  # a side
 MAX_TEXT = 400
+MAX_VARIANT = 44  # characters in the table
+MAX_UNIT = 9  # a longer one goes beside the metric, and not beside each value
 
 
-def encode(report: Report) -> tuple[str, int]:
+def encode(report: Report, short: Shortener) -> tuple[str, int]:
     """Return the rows as JSON that is safe inside a script element, and how many it leaves out."""
     comparison = report.comparison
     texts: dict[str, int] = {}  # each is stored once, since most recur in many rows
@@ -34,24 +37,37 @@ def encode(report: Report) -> tuple[str, int]:
 
     @cache
     def text(value: str) -> int:
-        return index(texts, _json(formatting.shorten(value, MAX_TEXT)))
+        return index(texts, _json(short(value)))
 
+    scales, ranks = formatting.row_scales(comparison.rows), variant_order.ranks(comparison)
+    brief = shortener([plain(comparison.question.baseline), *overview.variants(comparison)], MAX_VARIANT)
+    ranges = {id(row): _range_note(item) for item, row in overview.largest_in_ranges(comparison)}
     kept: dict[int, str] = {}
     for group in _by_worth(comparison):
         encoded = {}
         for position in group:
             row = comparison.rows[position]
-            factor, unit = formatting.scale(row.unit, row.baseline_value, row.value)
-            # The order is that of FIELDS in templates/data.js.
+            values = row.baseline_value, row.value
+            factor, unit = scales.get((row.metric, row.unit)) or formatting.scale(row.unit, *values)
+            is_long = len(unit) > MAX_UNIT
+            variant = "" if comparison.question.axis is None else plain(row.variant)
+            # The order is that of TEXTS, DOTS and NUMBERS in templates/data.js.
             fields = [
                 text(formatting.subject(row)),
-                text("" if comparison.question.axis is None else plain(row.variant)),
+                text(variant),
+                text(brief(variant)),
                 text(plain(row.metric)),
                 text(plain(row.unit)),
                 text(unit),
+                text(f"({unit})" if is_long else ""),
                 text(plain(row.reason or "")),
                 text(str(row.verdict or "")),
                 text(formatting.verdict(row)),
+                text(links.metric_key(row)),
+                text(ranges.get(id(row), "")),
+                *map(text, formatting.quantities("", *values, scaled=(factor, "" if is_long else unit))),
+                text("" if row.speedup is None else formatting.speedup(row.speedup)),
+                text("" if row.low is None else formatting.interval(row.low, row.high)),
                 index(dots, _dots(row.baseline_samples)),
                 index(dots, _dots(row.samples)),
                 "null" if row.size is None else row.size,
@@ -59,6 +75,7 @@ def encode(report: Report) -> tuple[str, int]:
                 row.n_baseline,
                 row.n,
                 int(not row.gates),
+                ranks.get(variant, "null"),
             ]
             encoded[position] = f"[{','.join(map(str, fields))}]"
             size += len(encoded[position]) + 1
@@ -71,13 +88,21 @@ def encode(report: Report) -> tuple[str, int]:
     question = comparison.question
     rest = {
         "axis": None if question.axis is None else plain(question.axis),
-        "baseline": formatting.shorten(formatting.baseline(comparison), MAX_TEXT),
+        "baseline": formatting.baseline(comparison, short),
         "threshold": question.threshold,
         "traces": [asdict(trace) for trace in traces.gather(report)],
     }
     tables = {"texts": list(texts), "dots": list(dots), "rows": [kept[position] for position in sorted(kept)]}
     body = ",".join(f'"{name}":[{",".join(entries)}]' for name, entries in tables.items())
     return f"{{{body},{_json(rest)[1:]}", len(comparison.rows) - len(kept)
+
+
+def _range_note(item: SizeRange) -> str:
+    """What the row that stands for a range of sizes says of it."""
+    if item.first == item.last:
+        return "at this size alone"
+    first, last = formatting.size(item.first), formatting.size(item.last)
+    return f"{formatting.speedup(item.speedup)} from {first} to {last}"
 
 
 def _by_worth(comparison: Comparison) -> list[list[int]]:
@@ -101,7 +126,7 @@ def _json(value: Any) -> str:
 
 
 def _number(value: float | None) -> str:
-    return "null" if value is None or not math.isfinite(value) else f"{value:.7g}"
+    return "null" if value is None or not math.isfinite(value) else f"{value:.6g}"
 
 
 def _dots(samples: Sequence[float]) -> str:

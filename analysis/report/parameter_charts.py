@@ -18,6 +18,7 @@ from analysis.report import charts, formatting, overview, parameter_lines
 from analysis.report.charts import Chart, ChartLine, ChartPoint
 from analysis.report.contents import Report
 from analysis.report.parameter_lines import ParameterLines
+from analysis.report.shortening import Shortener, shortener
 
 MAX_PARAMETERS = 8
 MAX_CHARTS = 24
@@ -70,7 +71,10 @@ def gather(report: Report) -> ParameterCharts:
         notes.append(
             "A curve over sizes is shown by its summaries, or else at its smallest and largest size."
         )
-    drawn = (_chart(plan, quantity, points, estimates) for quantity in quantities[:room] for plan in plans)
+    short = shortener(map(plain, [*names, *benchmarks, *(q.metric for q in quantities)]), charts.MAX_NAME)
+    drawn = (
+        _chart(plan, quantity, points, estimates, short) for quantity in quantities[:room] for plan in plans
+    )
     return ParameterCharts([chart for chart in drawn if chart], notes)
 
 
@@ -162,6 +166,7 @@ def _chart(
     quantity: _Quantity,
     points: Sequence[MeasuredPoint],
     estimates: Mapping[int, Sequence[Estimate]],
+    short: Shortener,
 ) -> Chart | None:
     placed = [item for _, line in plan.lines for item in line]
     own = {index: e for _, index in placed for e in estimates[index] if _quantity(e) == quantity}
@@ -191,13 +196,13 @@ def _chart(
     ]
     ticks = sorted({x: charts.name(points[index].params[plan.parameter]) for x, index in placed}.items())
     return Chart(
-        charts.heading(quantity.metric, quantity.size, unit),
-        charts.name(plan.parameter),
+        charts.heading(short(plain(quantity.metric)), quantity.size, unit),
+        short(plain(plan.parameter)),
         ticks,
         lines,
         log_x=_spans_widely([x for x, _ in ticks]),
         log_y=0 not in values and _spans_widely(values),
-        subject=formatting.join(charts.name(quantity.benchmark), f"by {charts.name(plan.parameter)}"),
+        subject=formatting.join(short(plain(quantity.benchmark)), f"by {short(plain(plan.parameter))}"),
         notes=[*charts.gap_notes(lines, plan.parameter, ticks), *plan.notes],
     )
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from analysis.model.labels import point_label
 from analysis.model.trials import MeasuredPoint, Question
 from analysis.report import charts
+from analysis.report.shortening import shortener
 
 MAX_VALUES = 40  # of one line
 _COMMITS = ("job.ref", "build.ref")
@@ -76,8 +77,9 @@ def choose(
         params = points[line[0][1]].params
         label = point_label({name: params[name] for name in others if name in params})
         ordered = sorted(line)
-        named.append((charts.name(label), _spread(ordered, [i in bad for _, i in ordered], limit)))
-    return ParameterLines(parameter, named, joined, notes)
+        named.append((label, _spread(ordered, [i in bad for _, i in ordered], limit)))
+    short = shortener((label for label, _ in named), charts.MAX_NAME)
+    return ParameterLines(parameter, [(short(label), line) for label, line in named], joined, notes)
 
 
 def _number(point: MeasuredPoint, name: str) -> float | None:

@@ -10,7 +10,9 @@ from analysis.model.results import Comparison, Row, Verdict
 from analysis.report import formatting, heatmap, overview
 from analysis.report.canvas import GRID, INK, MUTED, PAPER, Canvas, text_width
 from analysis.report.curves import Curves, SizeValue, drawn_variants
+from analysis.report.shortening import Shortener, shortener
 
+MAX_TITLE = 72  # characters
 NOISE, WRONG = "#eceef1", "#4b1a6b"
 
 
@@ -36,13 +38,15 @@ _STYLES = (
 
 def heatmap_png(comparison: Comparison, grid: heatmap.Heatmap) -> bytes:
     """Draw the heatmap with its key, as a PNG."""
-    names = [formatting.shorten(name, 60) for name in grid.rows]
-    metrics = [formatting.shorten(metric, 22) for _, metric in grid.columns]
-    groups = [(formatting.shorten(v, 24), len(list(run))) for v, run in groupby(v for v, _ in grid.columns)]
+    names = list(map(shortener(grid.rows, 60), grid.rows))
+    every_metric = [metric for _, metric in grid.columns]
+    metrics = list(map(shortener(every_metric, 22), every_metric))
+    short = shortener([plain(comparison.question.baseline), *overview.variants(comparison)], 32)
+    groups = [(short(v), len(list(run))) for v, run in groupby(v for v, _ in grid.columns)]
     needs = [text_width(m, 13) for m in metrics] + [text_width(v, 15, True) / n for v, n in groups]
     wide, tall, gap = int(max(84, *needs)) + 12, 24 if len(names) > 12 else 36, 10
     left, top = int(max(text_width(name, 14) for name in names)) + 40, 196
-    title = formatting.shorten(overview.question_text(comparison), 110)
+    title = formatting.shorten(overview.question_text(comparison, short), 160)
     width = max(left + wide * len(metrics) + gap * len(groups) + 20, 860, int(text_width(title)) + 48)
     canvas = Canvas(width, top + tall * len(names) + (48 if grid.note else 24))
     canvas.text(24, 30, "Speed-up over the baseline", size=21, bold=True)
@@ -118,18 +122,19 @@ class _Axis:
         return self.start + share * (self.end - self.start)
 
 
-def curves_png(comparison: Comparison, curves: Curves, order: Mapping[str, int]) -> bytes:
+def curves_png(comparison: Comparison, curves: Curves, order: Mapping[str, int], title: str) -> bytes:
     """Draw the values at each size and, where there is a baseline, the speed-ups below them, as a PNG."""
     variants = drawn_variants(curves)
     styles = _styles(variants, order)
-    sides = [(name, styles[name], curves.of_variant(name)) for name in variants]
+    short = shortener([plain(comparison.question.baseline), *curves.variants], 36)
+    sides = [(_side_label(name, curves, short), styles[name], curves.of_variant(name)) for name in variants]
     if curves.baseline:
-        sides.insert(0, (formatting.baseline(comparison), _BASELINE, list(curves.baseline)))
+        sides.insert(0, (formatting.baseline(comparison, short), _BASELINE, list(curves.baseline)))
     judged = {name: [row for row in curves.variants[name] if _has_ratio(row)] for name in variants}
 
     canvas = Canvas(1100, 740)
-    canvas.text(24, 30, formatting.shorten(curves.subject, 72), size=21, bold=True)
-    labels = [(_side_label(name, curves), style) for name, style, _ in sides if name]
+    canvas.text(24, 30, title, size=21, bold=True)
+    labels = [(name, style) for name, style, _ in sides if name]
     top = _legend(canvas, labels, len(curves.variants) - len(variants)) + 48
     has_speedups = any(judged.values())
     panels = [(top, 490), (540, 680)] if has_speedups else [(top, 680)]
@@ -157,12 +162,12 @@ def _has_ratio(row: Row) -> bool:
     return row.speedup is not None and 0 < row.speedup < math.inf
 
 
-def _side_label(name: str, curves: Curves) -> str:
+def _side_label(name: str, curves: Curves, short: Shortener) -> str:
     verdicts = {row.verdict for row in curves.variants.get(name, ())}
     flags = ["wrong"] if Verdict.WRONG in verdicts else []
     if Verdict.MISSING in verdicts:
         flags.append("missing" if len(verdicts) == 1 else "some sizes missing")
-    return formatting.shorten(name, 36) + (f" ({', '.join(flags)})" if flags else "")
+    return short(name) + (f" ({', '.join(flags)})" if flags else "")
 
 
 def _legend(canvas: Canvas, labels: Sequence[tuple[str, _Style]], others: int) -> int:

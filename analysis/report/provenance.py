@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from analysis.model.labels import plain, point_label
 from analysis.model.trials import MeasuredTrial
-from analysis.report import formatting
 from analysis.report.contents import Report
+from analysis.report.shortening import Shortener, shortener
 
 MAX_FACTS = 100
 MAX_LISTED = 8
+MAX_TEXT = 120
 UNKNOWN = "not recorded"
 
 
@@ -34,12 +35,16 @@ def gather(report: Report) -> list[Fact]:
             sides[side] = None
             for name, value in _facts(trial).items():
                 seen[name][side].add(value)
-    facts = []
+    facts, side_name = [], shortener(sides, MAX_TEXT)
     for name, by_side in list(seen.items())[: 10 * MAX_FACTS]:
         groups = defaultdict(list)
         for side in sides:
             groups[frozenset(by_side.get(side, {UNKNOWN}))].append(side)
-        values = [(_some(who), _some(sorted(what))) for what, who in list(groups.items())[:MAX_LISTED]]
+        short = shortener((plain(value) for what in groups for value in what), MAX_TEXT)
+        values = [
+            (_some(who, side_name), _some(sorted(what), short))
+            for what, who in list(groups.items())[:MAX_LISTED]
+        ]
         if len(groups) > MAX_LISTED:
             values.append(("", f"and {len(groups) - MAX_LISTED:,} more"))
         facts.append(Fact(plain(name), len(groups) > 1, values))
@@ -63,6 +68,6 @@ def _facts(trial: MeasuredTrial) -> dict[str, str]:
     }
 
 
-def _some(texts: Sequence[str]) -> str:
-    listed = ", ".join(formatting.shorten(plain(text), 120) for text in texts[:MAX_LISTED])
+def _some(texts: Sequence[str], short: Shortener) -> str:
+    listed = ", ".join(short(plain(text)) for text in texts[:MAX_LISTED])
     return f"{listed} and {len(texts) - MAX_LISTED:,} more" if len(texts) > MAX_LISTED else listed

@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from analysis.model.labels import point_label
+from analysis.model.labels import plain, point_label
 from analysis.model.measurements import Better
 from analysis.model.results import Comparison
 from analysis.model.studies import Check, ScalingRow
 from analysis.model.trials import DEFAULT_MIN_EFFICIENCY, Question
 from analysis.report import charts, formatting
 from analysis.report.charts import Chart, ChartLine, ChartPoint
+from analysis.report.shortening import Shortener, shortener
 
 MAX_FIGURES = 12
+MAX_NAME, MAX_KEY = 32, 56  # characters of a benchmark or metric, and of a line, that fit a printed figure
 _UNMEASURED = (Check.WRONG, Check.MISSING, Check.SKIPPED)
 
 _Lines = Mapping[str, Sequence[ScalingRow]]
@@ -34,17 +36,18 @@ def gather(comparison: Comparison) -> tuple[list[ScalingFigure], int]:
         lines = subjects.setdefault((row.benchmark, row.metric, row.size, row.unit), {})
         lines.setdefault(point_label(row.params), []).append(row)
     drawn = list(subjects.values())[:MAX_FIGURES]
-    return [_figure(lines, comparison.question) for lines in drawn], len(subjects)
+    short = shortener((plain(name) for key in subjects for name in key[:2]), MAX_NAME)
+    return [_figure(lines, comparison.question, short) for lines in drawn], len(subjects)
 
 
-def _figure(every: _Lines, question: Question) -> ScalingFigure:
-    lines = _chosen(every)
+def _figure(every: _Lines, question: Question, short: Shortener) -> ScalingFigure:
+    lines, key = _chosen(every), shortener(every, MAX_KEY)
     rows = [row for line in lines.values() for row in line]
     first = rows[0]
     factor, unit = formatting.scale(first.unit, *map(_value, rows))
-    values = [_value_line(label, line, factor) for label, line in lines.items()]
+    values = [_value_line(key(label), line, factor) for label, line in lines.items()]
     ticks = [(count, f"{count:.12g}") for count in sorted({row.count for row in rows})]
-    efficiencies = [_efficiency_line(label, line) for label, line in lines.items()]
+    efficiencies = [_efficiency_line(key(label), line) for label, line in lines.items()]
     x_title, log_x = charts.name(first.axis), ticks[0][0] > 0
     # On two logarithmic axes a sloping ideal is straight. A flat one reads best from 0.
     sloping = any(point.y != line.ideal[0].y for line in values for point in line.ideal)
@@ -57,10 +60,10 @@ def _figure(every: _Lines, question: Question) -> ScalingFigure:
     if len({row.base_count for row in rows}) > 1:
         notes.append("The lines start at different counts, so their efficiencies are not comparable.")
     kind = f"{question.scaling or ''} scaling".strip().capitalize()
-    heading = charts.heading(first.metric, first.size, unit)
+    heading = charts.heading(short(plain(first.metric)), first.size, unit)
     limit = least, f"least efficiency ({least:.4g}%)"
     return ScalingFigure(
-        f"{kind} of {charts.name(first.benchmark)}" if first.benchmark else kind,
+        f"{kind} of {short(plain(first.benchmark))}" if first.benchmark else kind,
         Chart(heading, x_title, ticks, values, log_x, log_y, from_zero=not log_y),
         Chart("efficiency (%)", x_title, ticks, efficiencies, log_x, from_zero=True, limit=limit),
         notes,
@@ -96,7 +99,7 @@ def _value_line(label: str, rows: Sequence[ScalingRow], factor: float) -> ChartL
         points.append(_point(row, *charts.scaled(factor, row.value, *(at(row, end) for end in ends))))
         if best := charts.scaled(factor, at(row, 1))[0]:
             ideal.append(ChartPoint(row.count, best))
-    return ChartLine(charts.name(label), points, ideal)
+    return ChartLine(label, points, ideal)
 
 
 def _efficiency_line(label: str, rows: Sequence[ScalingRow]) -> ChartLine:
@@ -107,7 +110,7 @@ def _efficiency_line(label: str, rows: Sequence[ScalingRow]) -> ChartLine:
         for row in rows
     ]
     ideal = [ChartPoint(point.x, 100) for point in points if point.y is not None]
-    return ChartLine(charts.name(label), points, ideal)
+    return ChartLine(label, points, ideal)
 
 
 def _point(row: ScalingRow, *numbers: float | None) -> ChartPoint:

@@ -106,7 +106,7 @@ def _keys(content: ScalingFigure) -> list[tuple[Line2D, str]]:
     if limit := content.efficiency.limit:
         keys.append((Line2D([], [], **_LIMIT), limit[1]))
     # A legend drops a label that starts with an underscore.
-    return [(handle, " " + formatting.shorten(label, 56)) for handle, label in keys]
+    return [(handle, " " + label) for handle, label in keys]
 
 
 def _fit_a_row(keys: Sequence[tuple[Line2D, str]]) -> bool:

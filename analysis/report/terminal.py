@@ -13,8 +13,10 @@ from rich.text import Text
 from analysis.model.labels import plain, point_label
 from analysis.model.results import Comparison, Row, Verdict
 from analysis.report import console, formatting, overview
+from analysis.report.shortening import shortener
 from analysis.report.studies.tables import study_tables
 from analysis.report.studies.terminal import MAX_NOTE, table_blocks
+from analysis.report.variant_order import in_numeric_order
 
 MAX_ROWS = 24
 MAX_SECONDARY = 12
@@ -40,7 +42,7 @@ class _Line:
 
 def show(comparison: Comparison, file: IO[str] | None = None) -> None:
     """Print the results to `file` or standard output, and the warnings to standard error."""
-    out = file or sys.stdout
+    out, comparison = file or sys.stdout, in_numeric_order(comparison)
     screen = _Screen(comparison, console.width_of(out))
     lines, warnings = screen.lines(), comparison.warnings
     if _same_place(out, sys.stderr):
@@ -130,11 +132,11 @@ class _Screen:
             formatting.variant(self.comparison, variant) if len(self.variants) > 1 else "",
         )
 
-    def _line(self, row: Row, explain: bool) -> _Line:
+    def _line(self, row: Row, explain: bool, scaled: tuple[float, str] | None) -> _Line:
         metric, unit = formatting.metric(row), row.unit
         if len(unit) > MAX_UNIT:
             metric, unit = f"{metric} ({plain(unit)})", ""
-        baseline, value = formatting.quantities(unit, row.baseline_value, row.value)
+        baseline, value = formatting.quantities(unit, row.baseline_value, row.value, scaled=scaled)
         verdict = formatting.verdict(row)
         if row.reason and explain:
             note = formatting.shorten(plain(row.reason), MAX_NOTE)
@@ -168,9 +170,16 @@ class _Screen:
 
     def _tables(self, main: Sequence[Row], extra: Sequence[Row]) -> tuple[list[Text], list[Text], list[Text]]:
         """The header and both tables, on shared columns. Names too long for a column get their own line."""
-        first = [self._line(row, explain=True) for row in main]
-        second = [self._line(row, explain=row.verdict in overview.BAD or not row.verdict) for row in extra]
+        scales = formatting.row_scales([*main, *extra])
+        first = [self._line(row, True, scales.get((row.metric, row.unit))) for row in main]
+        second = [
+            self._line(
+                row, row.verdict in overview.BAD or not row.verdict, scales.get((row.metric, row.unit))
+            )
+            for row in extra
+        ]
         lines, header = first + second, self._header()
+        short = shortener((name for line in lines for name in (line.subject, line.metric)), MAX_NOTE)
         widths = [
             max(map(cell_len, column)) for column in zip(header, *(x.cells for x in lines), strict=True)
         ]
@@ -193,11 +202,11 @@ class _Screen:
             previous = None
             for line in lines:
                 if not flat and line.subject != previous:
-                    yield from self._wrap(Text(formatting.shorten(line.subject, MAX_NOTE), style))
+                    yield from self._wrap(Text(short(line.subject), style))
                 previous, start = line.subject, line.subject if flat else ""
                 label = start + " " * (indent - cell_len(start)) + line.metric
                 if cell_len(label + line.cells[0]) > left + widths[0]:
-                    yield from self._wrap(Text(formatting.shorten(label, MAX_NOTE), style))
+                    yield from self._wrap(Text(label.removesuffix(line.metric) + short(line.metric), style))
                     label = ""
                 text = draw(
                     label, line.cells, "" if style or not line.verdict else STYLES.get(line.verdict, "")

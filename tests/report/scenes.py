@@ -105,6 +105,17 @@ def timed(params, seconds, name="job", metric="time", unit="s", trials=3):
     )
 
 
+def swept(params, slowdown, trials=5):
+    """A point with one steady curve of latencies."""
+    done = []
+    for index in range(trials):
+        latency = [(2 + size / 4e4) * slowdown(size) * (1 + 0.001 * index) for size in SIZES]
+        done.append(
+            MeasuredTrial(index + 1, Reading([Series("put", "latency", "us", Better.LOWER, latency, SIZES)]))
+        )
+    return MeasuredPoint(params, done)
+
+
 def grid(variants, others):
     """Only the last point is slower."""
     points = [

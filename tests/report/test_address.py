@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from analysis.model.trials import Question
-from tests.report import scenes
+from tests.report import scenes, test_explanations
 from tests.report.test_page import browser, column, visit  # noqa: F401
 
 
@@ -55,6 +55,17 @@ def test_back_undoes_a_link_within_the_page(visit):  # noqa: F811
     expect(page.locator("#benchmark")).to_have_value("put_pe2w1z1")
     assert seen(page) == before
     expect(page.get_by_label("Filter")).to_be_in_viewport()
+
+
+def test_a_flame_graph_is_as_it_was_left(visit):  # noqa: F811
+    page = visit(test_explanations.report_of(test_explanations.explained()))
+    page.get_by_label("Widths").select_option("variant")
+    page.get_by_role("button", name="load", exact=True).click()
+    page.get_by_label("Find a function").fill("cached")
+    page.reload()
+    expect(page.locator(".frames button")).to_contain_text(["main", "all", "load", "cached"])
+    expect(page.locator(".frames button:not(.unmatched)")).to_contain_text(["cached"])
+    expect(page.locator(".frames button")).to_have_count(4)
 
 
 def test_the_filter_is_exact_where_it_can_be(visit):  # noqa: F811

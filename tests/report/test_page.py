@@ -82,7 +82,7 @@ def test_sorting_and_filtering(visit):
         ratios = [float(text[:-1]) for text in column(page, "speedup")]
         assert ratios == sorted(ratios, reverse=descending) and min(ratios) < 0.6 < 1.9 < max(ratios)
     page.get_by_label("Filter").fill("GET dma")
-    assert sorted(column(page, "subject")) == ["get_pe2w1z1"] * 3
+    assert sorted(column(page, "subject")) == ["get_pe2w1z1"] * 5  # three summaries and two ranges
     page.get_by_label("Filter").fill("latency")
     page.get_by_label("Each size").check()
     assert len(column(page, "subject")) == 20
@@ -182,4 +182,5 @@ def test_memory_is_larger_or_smaller_and_what_trials_used_is_shown(visit):
     expect(page.locator("#rows .badge")).to_have_text(["larger", "smaller"])
     page.select_option("#verdict", "smaller")
     expect(page.locator("#rows .badge.faster")).to_have_text(["smaller"])
-    expect(page.locator("#usage tr").nth(1)).to_contain_text("v=old 1.50 s 75% - - - - - - 3.00 GiB")
+    used = page.locator("#usage tbody tr").first.locator("td")
+    expect(used).to_have_text(["v=old", "1.50 s", "75%", *"------", "3.00 GiB"])

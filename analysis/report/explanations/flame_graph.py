@@ -8,6 +8,7 @@ from analysis.model.profiles import Explanation, Function
 from analysis.report import formatting
 from analysis.report.explanations.call_tree import CallFrame, call_tree
 from analysis.report.explanations.names import short_name
+from analysis.report.shortening import shortener
 
 LEAST_SHARE = 5e-4  # about half a pixel, before zooming
 MAX_NAME = 200  # characters
@@ -26,10 +27,9 @@ def flame_graph(explanation: Explanation, max_frames: int) -> dict[str, Any] | N
     backed = [_backed(frame, changes.get(frame.function, 0.0)) for frame in frames]
     largest = max(map(abs, backed))
     numbers = {function: n for n, function in enumerate(dict.fromkeys(frame.function for frame in frames))}
+    sides = plain(explanation.baseline), plain(explanation.variant)
     return {
-        "sides": [
-            formatting.shorten(plain(side), 40) for side in (explanation.baseline, explanation.variant)
-        ],
+        "sides": list(map(shortener(sides, 40), sides)),
         "functions": list(map(_function, numbers)),
         "frames": [
             [

@@ -7,7 +7,7 @@ from analysis.model.hostlist import hostlist
 from analysis.model.labels import plain
 from analysis.model.studies import Fleet, NodeRow, NodeVerdict
 from analysis.report import formatting
-from analysis.report.contents import KeyAnswer, Tone
+from analysis.report.contents import Example, KeyAnswer, Tone
 from analysis.report.studies.table import StudyTable, TableLine, measured_name, percentage
 
 HEALTHY_SHOWN = 8  # of the slowest that are `same`, where not all rows fit
@@ -92,7 +92,7 @@ def _answer(fleet: Fleet) -> KeyAnswer:
     else:
         tone, short = Tone.DOUBT, "None found" if NodeVerdict.SAME in verdicts else "Cannot tell"
     lists = [line.partition(": ") for line in node_lists(fleet)][::-1]
-    examples = [(name, formatting.shorten(nodes, 160)) for name, _, nodes in lists[:4]]
+    examples = [Example(name, nodes) for name, _, nodes in lists[:4]]
     return KeyAnswer(
         "Is any node slow?",
         tone,

@@ -8,6 +8,7 @@ from analysis.model.measurements import Better
 from analysis.model.studies import ParameterEffect, RankedPoint, Ranking
 from analysis.report import formatting
 from analysis.report.contents import KeyAnswer, Tone
+from analysis.report.shortening import shortener
 from analysis.report.studies.table import StudyTable, TableLine, between, percentage
 
 MAX_NAMES = 36  # characters
@@ -122,5 +123,6 @@ def _answer(ranking: Ranking) -> KeyAnswer:
     value = formatting.quantities(ranking.unit, winner.value)[0]
     detail = f"{plain(ranking.metric)} {value}{_tied_text(ranking)}."
     detail += "" if ranking.complete else " Not all could be measured or checked."
-    name = formatting.shorten(point_label(winner.params), 90) or "The only one"
+    short = shortener((point_label(point.params) for point in ranking.points), 90)
+    name = short(point_label(winner.params)) or "The only one"
     return KeyAnswer(question, Tone.GOOD if ranking.complete else Tone.DOUBT, name, detail, (), "best")

@@ -7,7 +7,8 @@ from analysis.model.labels import plain
 from analysis.model.measurements import Better
 from analysis.model.studies import Check, ReferenceRow
 from analysis.report import formatting
-from analysis.report.contents import KeyAnswer, Tone
+from analysis.report.contents import Example, KeyAnswer, Tone
+from analysis.report.shortening import shortener
 from analysis.report.studies.table import TONES, StudyTable, TableLine, bare, between, measured_name
 
 _ORDER = (Check.WRONG, Check.FAIL, Check.MISSING, Check.UNSURE, Check.PASS, Check.SKIPPED)
@@ -24,17 +25,17 @@ def references_table(rows: Sequence[ReferenceRow], limit: int) -> StudyTable:
         tone, short = Tone.GOOD, "Yes"
     else:
         tone, short = Tone.DOUBT, "Cannot tell"
+    shown, name = ordered[:limit], shortener(map(measured_name, rows), 90)
+    scales = formatting.column_scales((r.metric, r.unit, v) for r in shown for v in (r.value, r.reference))
     examples = [
-        (formatting.shorten(measured_name(row), 90), describe(row))
-        for row in ordered[:3]
-        if row.verdict in TONES
+        Example(name(measured_name(row)), describe(row)) for row in ordered[:3] if row.verdict in TONES
     ]
     return StudyTable(
         "references",
         "References",
         ["", "value", "95% interval", "limit"],
         "<>>>",
-        [_line(row) for row in ordered[:limit]],
+        [_line(row, scales.get((row.metric, row.unit))) for row in shown],
         max(0, len(rows) - limit),
         [f"References: {tally}."],
         answer=KeyAnswer("Are the references met?", tone, short, f"{tally}.", examples, "references"),
@@ -51,10 +52,10 @@ def describe(row: ReferenceRow) -> str:
     )
 
 
-def _line(row: ReferenceRow) -> TableLine:
+def _line(row: ReferenceRow, scaled: tuple[float, str] | None = None) -> TableLine:
     slack = abs(row.reference) * row.tolerance
     numbers = row.value, row.low, row.high, row.reference - slack, row.reference + slack
-    value, low, high, least, most = formatting.quantities(row.unit, *numbers)
+    value, low, high, least, most = formatting.quantities(row.unit, *numbers, scaled=scaled)
     limit = {Better.HIGHER: f">= {least}", Better.LOWER: f"<= {most}", None: f"{bare(least)} to {most}"}[
         row.better
     ]

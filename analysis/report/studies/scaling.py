@@ -8,7 +8,8 @@ from analysis.model.measurements import Better
 from analysis.model.studies import Check, ScalingRow
 from analysis.model.trials import DEFAULT_MIN_EFFICIENCY, Question, Scaling
 from analysis.report import formatting
-from analysis.report.contents import KeyAnswer, Tone
+from analysis.report.contents import Example, KeyAnswer, Tone
+from analysis.report.shortening import shortener
 from analysis.report.studies.table import TONES, StudyTable, TableLine, between, measured_name, percentage
 
 
@@ -105,5 +106,6 @@ def _answer(
         tone, short = Tone.GOOD, "Yes"
     else:
         tone, short = Tone.DOUBT, "Cannot tell"
-    examples = [(formatting.shorten(name, 90), text) for name, text in largest[:3]]
+    brief = shortener((name for name, _ in largest), 90)
+    examples = [Example(brief(name), text) for name, text in largest[:3]]
     return KeyAnswer(f"Does it keep {percentage(least)} efficiency?", tone, short, "", examples, "scaling")

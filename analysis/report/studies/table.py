@@ -1,12 +1,13 @@
 """A study's table as text, which each kind of report only has to draw."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from analysis.model.labels import plain, point_label
 from analysis.model.studies import Check, NodeRow, ReferenceRow, ScalingRow
 from analysis.report import formatting
 from analysis.report.contents import KeyAnswer, Tone
+from analysis.report.shortening import shortener
 
 TONES = {Check.FAIL: Tone.BAD, Check.WRONG: Tone.BAD, Check.MISSING: Tone.DOUBT, Check.UNSURE: Tone.DOUBT}
 
@@ -39,6 +40,11 @@ class StudyTable:
     findings: Sequence[str] = ()  # whole sentences
     paste: Sequence[str] = ()  # lines to copy, which are never wrapped
     answer: KeyAnswer | None = None  # for the top of a report
+
+    def shortened(self, width: int) -> "StudyTable":
+        """Return the table with each cell cut to `width`. Cells that differ still do."""
+        short = shortener((cell for line in self.lines for cell in line.cells), width)
+        return replace(self, lines=[replace(line, cells=list(map(short, line.cells))) for line in self.lines])
 
 
 def measured_name(row: ScalingRow | NodeRow | ReferenceRow) -> str:

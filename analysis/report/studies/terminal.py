@@ -16,7 +16,7 @@ _STYLES = {Tone.GOOD: "bold green", Tone.BAD: "bold red", Tone.DOUBT: "yellow", 
 
 def table_blocks(table: StudyTable, width: int) -> list[list[Text]]:
     """Return a table's title, lines and notes. A name too long for its column gets its own line."""
-    wrap = partial(console.wrap, width=width)
+    table, wrap = table.shortened(MAX_NOTE), partial(console.wrap, width=width)
     rows = [line for line in table.lines if not line.is_heading]
     columns = zip(table.header, *(line.cells for line in rows), strict=True)
     widths, name = [max(map(cell_len, column)) for column in columns], table.alignment.find("<")
@@ -34,16 +34,10 @@ def table_blocks(table: StudyTable, width: int) -> list[list[Text]]:
     for line in table.lines:
         cells = list(line.cells)
         if line.is_heading:
-            lines += wrap(Text(formatting.shorten(cells[0], MAX_NOTE)))
+            lines += wrap(Text(cells[0]))
             continue
         if name >= 0 and not widths[name]:
-            lines += wrap(
-                Text(
-                    formatting.shorten(
-                        aligned(cells)[: sum(widths[:name]) + 2 * name] + cells[name], MAX_NOTE
-                    )
-                )
-            )
+            lines += wrap(Text(aligned(cells)[: sum(widths[:name]) + 2 * name] + cells[name]))
             cells[: name + 1] = [""] * (name + 1)
         note = line.note and formatting.shorten(plain(line.note), MAX_NOTE)
         mark = formatting.join(line.mark, f"[{notes.setdefault(note, len(notes) + 1)}]" if note else "")

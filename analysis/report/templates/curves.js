@@ -5,16 +5,16 @@ const SIZED = ROWS.filter((row) => row.size !== null);
 const CURVES = groupBy(SIZED, (row) => row.subject);
 const VARIANTS = [...new Set(ROWS.map((row) => row.variant))];
 
-function valuePoint(row, y, dots) {
+function valuePoint(row, y, text, dots) {
   const ordered = [...dots].sort((a, b) => a - b);
   const quarter = Math.floor((dots.length - 1) / 4);
   const [low, high] = y === null ? [null, null] : [ordered[quarter], ordered.at(-1 - quarter)];
-  return { x: row.size, y, low, high, dots, hint: `${spellSize(row.size)}: ${spellQuantity(row, y)}` };
+  return { x: row.size, y, low, high, dots, hint: `${spellSize(row.size)}: ${text}` };
 }
 
 function speedupPoint(row) {
   const y = row.speedup > 0 ? row.speedup : null;
-  const hint = y && `${spellSize(row.size)}: ${ratio(y)}x ${spellInterval(row.low, row.high)} ${row.word}`;
+  const hint = y && `${spellSize(row.size)}: ${row.speedupText} ${row.intervalText} ${row.word}`;
   return { x: row.size, y, low: row.low, high: row.high, hint, hollow: !["faster", "slower"].includes(row.verdict) };
 }
 
@@ -28,9 +28,9 @@ function metricCharts(rows) {
     slot: 1 + (VARIANTS.length > MAX_VARIANTS ? i : VARIANTS.indexOf(name)),
     own,
   }));
-  const lines = sides.map((side) => ({ ...side, points: side.own.map((r) => valuePoint(r, r.value, r.dots)) }));
+  const lines = sides.map((side) => ({ ...side, points: side.own.map((r) => valuePoint(r, r.value, r.valueText, r.dots)) }));
   const baseline = [...groupBy(rows.filter((row) => row.baseline !== null), (row) => row.size).values()];
-  const points = baseline.map(([row]) => valuePoint(row, row.baseline, row.baselineDots));
+  const points = baseline.map(([row]) => valuePoint(row, row.baseline, row.baselineText, row.baselineDots));
   if (points.length) lines.unshift({ name: DATA.baseline, slot: 0, points });
 
   const { metric, unit } = rows[0];
@@ -45,11 +45,13 @@ function metricCharts(rows) {
   return charts;
 }
 
-function drawCurves() {
-  const metrics = [...groupBy(CURVES.get(byId("benchmark").value) ?? [], (r) => `${r.metric}\n${r.unit}`).values()];
+function curveCharts(rows) {
+  const metrics = [...groupBy(rows, (r) => `${r.metric}\n${r.unit}`).values()];
   metrics.sort((a, b) => (b[0].metric === "latency") - (a[0].metric === "latency"));
-  byId("charts").replaceChildren(...metrics.slice(0, MAX_METRICS).flatMap(metricCharts));
+  return metrics.slice(0, MAX_METRICS).flatMap(metricCharts);
 }
+
+const drawCurves = () => byId("charts").replaceChildren(...curveCharts(CURVES.get(byId("benchmark").value) ?? []));
 
 function startCurves() {
   const select = byId("benchmark");

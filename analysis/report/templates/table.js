@@ -5,7 +5,7 @@ const collator = new Intl.Collator(undefined, { numeric: true });
 
 function metricName(row) {
   const name = row.size === null ? row.metric : `${row.metric} at\u00a0${spellSize(row.size).replace(" ", "\u00a0")}`;
-  return row.shownUnit.length > MAX_UNIT ? `${name} (${row.shownUnit})` : name;
+  return `${name} ${row.longUnit}`.trim();
 }
 
 // One scale for all rows, so that they compare at a glance; beyond 4x a bar ends at the edge.
@@ -43,7 +43,7 @@ function drawTrials(row) {
     root.append(svg("path", { class: "grid", d: `M0 ${cy}H130` }));
     for (const dot of dots) {
       const look = { cx: x(dot), cy, r: 2.8, fill: `var(--line-${slot})`, opacity: 0.55 };
-      root.append(svg("circle", look, svg("title", {}, spellQuantity(row, dot))));
+      root.append(svg("circle", look, svg("title", {}, `${spellNumber(dot * row.factor)} ${row.shownUnit}`)));
     }
   }
   return root;
@@ -56,21 +56,26 @@ function drawVerdict(row) {
   const parts = row.verdict ? [html("span", { class: `badge ${row.verdict}` }, row.word)] : [];
   if (row.reason && row.secondary && parts.length) parts[0].setAttribute("title", row.reason);
   else if (row.reason && !reasonHasRoom(row)) parts.push(html("div", { class: "reason", title: row.reason }, row.reason));
+  if (row.range) parts.push(html("div", { class: "range" }, row.range.replace(/ (\w*B)/g, "\u00a0$1")));
   if (row.others) parts.push(html("div", { class: "reason" }, `and ${row.others} more by size`));
   return parts;
 }
 
-const subjectLink = (row) =>
-  CURVES.has(row.subject) ? html("a", { href: spellAddress("curves", { benchmark: row.subject }) }, row.subject) : row.subject;
+// A long name may break anywhere, but its column stays wide enough to read.
+const nameCell = (tag, attributes, text) =>
+  html(tag, { ...attributes, class: "name", style: `min-width: ${Math.min(text.length, 17)}ch` }, text);
+const subjectLink = ({ subject }) =>
+  CURVES.has(subject) ? nameCell("a", { href: spellAddress("curves", { benchmark: subject }) }, subject) : nameCell("span", {}, subject);
+const variantName = (row) => nameCell("span", { title: row.variant }, row.shortVariant);
 
 const COLUMNS = [
   { name: "subject", title: "Benchmark", key: (r) => r.subject, cell: subjectLink },
-  { name: "variant", title: DATA.axis, key: (r) => r.variant, cell: (r) => r.variant, compared: true },
+  { name: "variant", title: DATA.axis, key: (r) => r.rank ?? r.variant, cell: variantName, compared: true },
   { name: "metric", title: "Metric", key: (r) => `${r.metric} ${r.size ?? ""}`, cell: metricName },
-  { name: "baseline number", title: "Baseline", key: (r) => r.baseline, cell: (r) => spellQuantity(r, r.baseline), compared: true },
-  { name: "value number", title: "Value", key: (r) => r.value, cell: (r) => spellQuantity(r, r.value) },
-  { name: "speedup number", title: "Speed-up", key: (r) => r.speedup, cell: (r) => (r.speedup === null ? "" : `${ratio(r.speedup)}x`), compared: true },
-  { name: "bounds number", title: "95% interval", key: (r) => r.low, cell: (r) => spellInterval(r.low, r.high), compared: true },
+  { name: "baseline number", title: "Baseline", key: (r) => r.baseline, cell: (r) => r.baselineText, compared: true },
+  { name: "value number", title: "Value", key: (r) => r.value, cell: (r) => r.valueText },
+  { name: "speedup number", title: "Speed-up", key: (r) => r.speedup, cell: (r) => r.speedupText, compared: true },
+  { name: "bounds number", title: "95% interval", key: (r) => r.low, cell: (r) => r.intervalText, compared: true },
   { name: "drawing", title: "", cell: drawInterval, compared: true },
   { name: "verdict", title: DATA.axis === null ? "" : "Verdict", key: (r) => r.urgency, cell: drawVerdict },
   { name: "trials", title: "Trials", key: (r) => r.count, cell: drawTrials },
@@ -104,18 +109,38 @@ function drawRow(row) {
     const first = COLUMNS.findIndex((column) => column.name.startsWith("speedup"));
     cells.splice(first, 3, html("td", { class: "reason wide", colspan: 3 }, row.reason));
   }
-  return html("tr", { class: row.secondary ? "secondary" : "" }, ...cells);
+  return html("tr", { class: `${row.verdict} ${row.secondary ? "secondary" : ""}` }, ...cells);
+}
+
+// The row that links.py names: by its key, and by its size or the first size of the range that it stands for.
+function chosenRow() {
+  const [, key, isRange, size] = byId("row").value.match(/^(\w+)(?:-(from)?(\d+))?$/) ?? [];
+  const rows = ROWS.filter((row) => row.key === key);
+  const exact = rows.find((row) => row.size === (size ? Number(size) : null));
+  return (isRange && rows.find((row) => row.range && row.size >= Number(size))) || exact;
+}
+
+// Below the chosen row goes its curve. A summary, such as a peak bandwidth, has those of its benchmark.
+function markChosen(chosen, element) {
+  element.classList.add("chosen");
+  const rows = (CURVES.get(chosen.subject) ?? []).filter((row) => row.variant === chosen.variant);
+  const own = rows.filter((row) => row.key === chosen.key);
+  const charts = html("div", { class: "charts" }, ...curveCharts(own.length ? own : rows));
+  if (rows.length) element.after(html("tr", { class: "curve" }, html("td", { colspan: COLUMNS.length }, charts)));
 }
 
 const rowLimit = () => Math.max(PAGE, Number(byId("limit").value) || 0);
 
 function drawRows() {
-  const matches = sortRows(matchingRows());
+  const chosen = chosenRow();
+  const matches = [...new Set([chosen ?? [], sortRows(matchingRows())].flat())];
   const shown = matches.slice(0, rowLimit());
   COLUMNS.forEach((column, i) => {
     byId("rows").tHead.rows[0].cells[i].ariaSort = { 1: "ascending", "-1": "descending" }[sortSign(column)] ?? null;
   });
   byId("rows").tBodies[0].replaceChildren(...shown.map(drawRow));
+  byId("absent").hidden = Boolean(chosen) || !byId("row").value;
+  if (chosen) markChosen(chosen, byId("rows").tBodies[0].rows[0]);
   byId("count").textContent = `${matches.length.toLocaleString("en")} of ${ROWS.length.toLocaleString("en")} rows`;
   byId("rows").classList.toggle("long", matches.length > PAGE);
   byId("more").hidden = shown.length === matches.length;
@@ -124,13 +149,14 @@ function drawRows() {
 const heading = (column) =>
   html("th", { class: column.name, scope: "col" }, column.title ? html("button", {}, column.title) : "");
 
-// Single sizes wait behind a checkbox, but for the worst of any bad news that no other row bears.
+// Single sizes wait behind a checkbox, but for the largest change of each range of sizes, and the first of
+// any other bad news that no row bears.
 function markDetails() {
   for (const rows of groupBy(ROWS.filter((row) => !row.secondary), (row) => `${row.subject}\n${row.variant}`).values()) {
-    const told = new Set(rows.filter((row) => row.size === null).map((row) => row.verdict));
-    if (!told.size) continue;
+    const told = new Set(rows.filter((row) => row.size === null || row.range).map((row) => row.verdict));
+    if (rows.every((row) => row.size !== null)) continue;
     const worst = new Map();
-    for (const row of rows.filter((row) => row.size !== null).sort((a, b) => a.urgency - b.urgency)) {
+    for (const row of rows.filter((row) => row.size !== null && !row.range).sort((a, b) => a.urgency - b.urgency)) {
       row.detail = told.has(row.verdict) || VERDICTS.indexOf(row.verdict) > VERDICTS.indexOf("missing");
       if (!row.detail) worst.set(row.verdict, Object.assign(row, { others: 0 }));
       else if (worst.has(row.verdict)) worst.get(row.verdict).others += 1;
@@ -149,11 +175,11 @@ function startTable() {
   byId("sizes").parentNode.hidden = !ROWS.some((row) => row.detail);
   byId("secondary").parentNode.hidden = !ROWS.some((row) => row.secondary);
   const filters = ["filter", "verdict", "sizes", "secondary"];
-  for (const id of filters) byId(id).addEventListener("input", () => (byId("limit").value = ""));
-  const change = remember(Object.fromEntries([...filters, "sort", "limit"].map((id) => [id, byId(id)])), drawRows);
+  for (const id of filters) byId(id).addEventListener("input", () => (byId("limit").value = byId("row").value = ""));
+  const change = remember(Object.fromEntries([...filters, "sort", "limit", "row"].map((id) => [id, byId(id)])), drawRows);
   byId("more").addEventListener("click", () => change({ limit: rowLimit() + Math.min(2 * rowLimit(), 500) }));
   COLUMNS.forEach((column, i) => {
-    const sort = () => change({ sort: (sortSign(column) === 1 ? "-" : "") + columnId(column), limit: "" });
+    const sort = () => change({ sort: (sortSign(column) === 1 ? "-" : "") + columnId(column), limit: "", row: "" });
     if (column.title) byId("rows").tHead.rows[0].cells[i].addEventListener("click", sort);
   });
 }

@@ -1,0 +1,58 @@
+"""Puts variants that are numbers in numeric order, for the reports that people read."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from analysis.model.labels import plain
+from analysis.model.results import Comparison, Parity, Row, SizeRange
+from analysis.report import overview
+
+_VERSION = re.compile(r"[1-9]\d*\.\d+", re.ASCII)
+
+_Item = TypeVar("_Item", Row, Parity, SizeRange)
+
+
+def in_numeric_order(comparison: Comparison) -> Comparison:
+    """Return the comparison with each group's variants ascending, if all of them are numbers."""
+    numbers = _numbers(overview.variants(comparison))
+    if list(numbers.values()) == sorted(numbers.values()):
+        return comparison
+
+    def ordered(items: Sequence[_Item]) -> list[_Item]:
+        groups: dict[str, int] = {}
+
+        def key(item: _Item) -> tuple[int, float]:
+            group = repr(comparison.question.shared(item.params))
+            return groups.setdefault(group, len(groups)), numbers[plain(item.variant)]
+
+        return sorted(items, key=key)
+
+    return replace(
+        comparison,
+        rows=ordered(comparison.rows),
+        parity=ordered(comparison.parity),
+        ranges=ordered(comparison.ranges),
+        geomeans=sorted(comparison.geomeans, key=lambda mean: numbers[plain(mean.variant)]),
+    )
+
+
+def ranks(comparison: Comparison) -> dict[str, int]:
+    """Return each variant's place in numeric order. It is empty unless all of them are numbers."""
+    numbers = _numbers(overview.variants(comparison))
+    return {name: place for place, name in enumerate(sorted(numbers, key=numbers.__getitem__))}
+
+
+def _numbers(names: Sequence[str]) -> dict[str, float]:
+    """Each name's number, or nothing if any has none. 3.9, 3.10 and 3.11, in that order, are versions."""
+    if all(map(_VERSION.fullmatch, names)):
+        versions = [tuple(map(int, name.split("."))) for name in names]
+        if versions == sorted(versions):
+            return {name: place for place, name in enumerate(names)}
+    try:
+        numbers = {name: float(name) for name in names}
+    except ValueError:
+        return {}
+    return {} if any(map(math.isnan, numbers.values())) else numbers
