@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from analysis.model.trials import Tolerance
 
 _CHUNK = 1 << 18  # numbers compared at a time, which bounds memory for large .npy files
 _EXACT_INTEGERS = 2**53
+_STEP = re.compile(r"\[(\d+)\]")
 
 
 class UnreadableError(Exception):
@@ -39,6 +41,7 @@ class Difference:
     place: str | None = None  # the first that is out of tolerance
     detail: str | None = None
     broken: str | None = None  # NaN, another length or other text: no noise explains these
+    order: tuple[float, int] = (math.inf, 0)  # of `place`: its step, and then its rank among the numbers
 
 
 def flatten(name: str, value: Any) -> Output:
@@ -55,9 +58,10 @@ def difference(baseline: Output, variant: Output, tolerance: Tolerance) -> Diffe
     """Compare two outputs number by number."""
     if baseline.outline != variant.outline:
         path, text = _first_mismatch(baseline, variant)
-        return Difference(place=path, detail=text, broken=f"{path} {text}")
+        return Difference(place=path, detail=text, broken=f"{path} {text}", order=(-1, 0))
     count = within = exact = 0
-    largest, place, detail, broken = 0.0, None, None, None
+    largest, broken = 0.0, None
+    firsts: list[tuple[tuple[float, int], str, str]] = []  # each chunk's order, place and detail
     for (paths, ours), (_, theirs) in zip(baseline.parts, variant.parts, strict=True):
         for start, a, b in _chunks(ours, theirs):
             with np.errstate(invalid="ignore", over="ignore"):
@@ -65,16 +69,25 @@ def difference(baseline: Output, variant: Output, tolerance: Tolerance) -> Diffe
                 finite = np.isfinite(error)
                 allowed = tolerance.abs + tolerance.rel * np.maximum(abs(a * 1.0), abs(b * 1.0))
                 agree = (a == b) | (finite & (error <= allowed))
+            if not agree.all():
+                index = _earliest(paths, start, agree)
+                place = _place(paths, ours, start + index)
+                firsts.append(((_step(place), count + index), place, _contrast(a[index], b[index])))
             count, within = count + len(a), within + int(agree.sum())
             exact += int(((a == b) & (np.signbit(a.real) == np.signbit(b.real))).sum())
             largest = max(largest, float(error.max(where=finite, initial=0.0)))
-            if place is None and not agree.all():
-                index = int(agree.argmin())
-                place, detail = _place(paths, ours, start + index), _contrast(a[index], b[index])
             if broken is None and not (agree | finite).all():
                 index = int((agree | finite).argmin())
                 broken = f"{_place(paths, ours, start + index)} {_contrast(a[index], b[index])}"
-    return Difference(count, within, exact, largest, place, detail, broken)
+    if not firsts:
+        return Difference(count, within, exact, largest)
+    order, place, detail = min(firsts)
+    return Difference(count, within, exact, largest, place, detail, broken, order)
+
+
+def earliest_first(found: Iterable[Difference]) -> list[Difference]:
+    """Sort differences by where each begins."""
+    return sorted(found, key=lambda each: each.order)
 
 
 def identical(first: Output, second: Output) -> bool:
@@ -162,6 +175,18 @@ def _distance(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float64]:
             np.maximum(a, b).astype(np.uint64) - np.minimum(a, b).astype(np.uint64), dtype=float
         )
     return np.asarray(abs(a - b), dtype=float)
+
+
+def _earliest(paths: str | list[str], start: int, agree: NDArray[np.bool_]) -> int:
+    """The index of a chunk's earliest disagreement. Scalars may belong to several series."""
+    if isinstance(paths, str):
+        return int(agree.argmin())
+    return min(map(int, np.flatnonzero(~agree)), key=lambda index: _step(paths[start + index]))
+
+
+def _step(place: str) -> float:
+    """The outermost list counts the steps. A number outside any list, such as a final score, comes last."""
+    return int(found[1]) if (found := _STEP.search(place)) else math.inf
 
 
 def _place(paths: str | list[str], array: Any, index: int) -> str:

@@ -9,7 +9,15 @@ import numpy as np
 from scipy.special import stdtrit
 
 from analysis.compare import noisy_series
-from analysis.compare.outputs import Difference, Output, UnreadableError, difference, flatten, identical
+from analysis.compare.outputs import (
+    Difference,
+    Output,
+    UnreadableError,
+    difference,
+    earliest_first,
+    flatten,
+    identical,
+)
 from analysis.model.measurements import Status
 from analysis.model.results import Parity
 from analysis.model.trials import MeasuredTrial, Tolerance
@@ -85,7 +93,7 @@ def reference(repeats: Repeats, tolerance: Tolerance) -> BaselineOutput:
     """Measure how far a baseline's repeats of one output are apart."""
     distinct = repeats.distinct
     pairs = [*combinations(distinct[:5], 2), *((distinct[0], other) for other in distinct[5:])]
-    found = [difference(a, b, tolerance) for a, b in pairs]
+    found = earliest_first(difference(a, b, tolerance) for a, b in pairs)
     spread = max((each.max_error for each in found), default=0.0)
     place = next((each.place for each in found if each.place), None)
     amount = f" by up to {spread:.3g}" if spread else ""
@@ -133,7 +141,7 @@ def check(baseline: BaselineOutput, variant: Repeats, params: Mapping[str, Any],
 
 def check_alone(repeats: Repeats, params: Mapping[str, Any], label: Any) -> ParityCheck:
     """Check an output that has no baseline: it can still be NaN, absent, or unlike between trials."""
-    found = (difference(output, output, Tolerance()) for output in repeats.distinct)
+    found = earliest_first(difference(output, output, Tolerance()) for output in repeats.distinct)
     place = next((each.place for each in found if each.place), None)
     reason = f"{place} is nan" if place else repeats.problem or "there is no baseline to compare with"
     agrees = False if place else None
@@ -144,7 +152,7 @@ def check_alone(repeats: Repeats, params: Mapping[str, Any], label: Any) -> Pari
 
 
 def _differences(baseline: BaselineOutput, variant: Repeats) -> list[Difference]:
-    """How each of the variant's trials differs from its counterpart. Equal pairs are compared once."""
+    """How each of the variant's trials differs from its counterpart, the earliest difference first."""
     ours = baseline.repeats.by_iteration
     first = next(iter(ours.values()), None)
     if first is None:
@@ -152,7 +160,7 @@ def _differences(baseline: BaselineOutput, variant: Repeats) -> list[Difference]
     pairs = [(ours.get(iteration, first), output) for iteration, output in variant.by_iteration.items()]
     distinct = {(id(a), id(b)): (a, b) for a, b in pairs}
     results = {key: difference(a, b, baseline.tolerance) for key, (a, b) in distinct.items()}
-    return [results[id(a), id(b)] for a, b in pairs]
+    return earliest_first(results[id(a), id(b)] for a, b in pairs)
 
 
 def _problem(baseline: Repeats, variant: Repeats) -> str | None:

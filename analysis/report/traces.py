@@ -47,7 +47,7 @@ def gather(report: Report) -> list[Trace]:
         ]
         baselines, variants = (_trials(point, item.output) for point in sides)
         if baselines and variants:
-            # Trials are paired as the check paired them, and the pair that differs most is drawn.
+            # Trials are paired as the check paired them, and the pair that differs first is drawn.
             first = next(iter(baselines.values()))
             pairs = [(baselines.get(iteration, first), lines) for iteration, lines in variants.items()]
             baseline, variant = max(
@@ -95,14 +95,14 @@ def _place(name: str, step: int) -> str:
     return name.replace("[]", f"[{step}]", 1)
 
 
-def _distance(one: Mapping[str, _Line], other: Mapping[str, _Line], place: str | None) -> float:
-    """The largest difference, or the one at `place` if there is such a number."""
+def _distance(one: Mapping[str, _Line], other: Mapping[str, _Line], place: str | None) -> tuple[float, float]:
+    """The difference at `place`, and then the largest."""
     errors = {}
     for name, line in one.items():
         for step, value in line.items():
             error = abs(value - other.get(name, {}).get(step, math.nan))
             errors[_place(name, step)] = math.inf if math.isnan(error) else error
-    return errors.get(place or "", max(errors.values()))
+    return errors.get(place or "", 0.0), max(errors.values())
 
 
 def _traces(item: Parity, baseline: Mapping[str, _Line], variant: Mapping[str, _Line]) -> Iterator[Trace]:

@@ -47,6 +47,24 @@ def test_one_trial_that_disagrees_is_wrong_at_its_first_difference(check):
 
 
 @pytest.mark.parametrize(
+    ("shape", "place"),
+    [
+        (lambda first, second: second, "loss[2]"),
+        (lambda first, second: {"a": first, "b": second, "Final": second[-1]}, "loss.b[2]"),
+        (lambda *both: {k: [{"x": x} for x in v] for k, v in zip("ab", both, strict=True)}, "loss.b[2].x"),
+    ],
+)
+def test_the_first_difference_is_the_earliest_of_all_trials_and_series(check, shape, place):
+    def off_from(step):
+        return [1.0] * step + [2.0] * (12 - step)
+
+    result = check(
+        [shape(off_from(12), off_from(12))] * 3, [shape(off_from(5), off_from(s)) for s in (10, 2, 3)]
+    )
+    assert result.parity[0].first_difference == place and result.parity[0].reason.startswith(place)
+
+
+@pytest.mark.parametrize(
     ("old", "new", "place"),
     [
         ([1.0, 2.0], [1.0, math.nan], "loss[1]"),
