@@ -32,11 +32,6 @@ def command(verb: str, sweep: Path) -> str:
     return f"launcher {verb} {shlex.quote(short(sweep))}"
 
 
-def resume_advice(sweep: Path) -> str:
-    """Return the line that tells how to run a sweep's failed trials again."""
-    return f"To run what failed again: {command('resume', sweep)} (add --current-code after mending the code)"
-
-
 def count(number: int, noun: str) -> str:
     """Return a number with its noun, such as `3 trials`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

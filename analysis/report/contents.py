@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from analysis.model.profiles import Explanation
 from analysis.model.results import Comparison
 from analysis.model.trials import MeasuredPoint
+from analysis.report.advice import Advice
 
 
 class Tone(StrEnum):
@@ -46,14 +47,14 @@ class KeyAnswer:
 
 @dataclass(frozen=True, slots=True)
 class FailedPoint:
-    """A point whose trials failed: why, the end of its log, and the command that runs it again."""
+    """A point whose trials failed: why, the end of its log, and the commands that help."""
 
     params: Mapping[str, Any]
     cause: str
     detail: str
     log: str
     tail: str
-    rerun: str
+    advice: Sequence[Advice]
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +87,7 @@ class Report:
     points: Sequence[MeasuredPoint]
     running: bool = False  # drawn before every trial had ended
     failures: Sequence[FailedPoint] = ()
+    if_wrong: Sequence[Advice] = ()  # the commands that help after its wrong answers
     usage: Sequence[Usage] = ()
     node_hours: float | None = None
     facts: Mapping[str, str] = field(default_factory=dict)  # command, start time, where it ran

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from analysis.compare.comparison import fails
 from analysis.model.labels import plain, point_label
 from analysis.model.results import Comparison, Row, Verdict
-from analysis.report import formatting, overview
+from analysis.report import advice, formatting, overview
 from analysis.report.contents import Report, Tone
 from analysis.report.studies.tables import study_tables
 
@@ -103,7 +103,7 @@ def _cases(report: Report) -> Iterator[_TestCase]:
         )
     for index, failure in enumerate(report.failures):
         tail = formatting.plain_lines(failure.tail)[-MAX_TAIL:] if index < MAX_TAILS else ""
-        body = f"{tail}\n\nlog: {plain(failure.log)}\nrerun: {plain(failure.rerun)}"
+        body = f"{tail}\n\nlog: {plain(failure.log)}\n{advice.as_text(failure.advice)}"
         message = plain(f"{failure.cause}: {failure.detail}")
         yield _TestCase("points", point_label(failure.params) or "point", _Result.ERROR, message, body)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from analysis.model.labels import plain, point_label
 from analysis.model.profiles import Explanation
 from analysis.model.results import Comparison, Parity, Row, Verdict
-from analysis.report import answers, formatting, overview
+from analysis.report import advice, answers, formatting, overview
 from analysis.report.contents import FailedPoint, Report
 from analysis.report.explanations.tables import explanation_tables, readable
 from analysis.report.shortening import Shortener, names_in, shortener
@@ -62,6 +62,7 @@ def to_markdown(report: Report) -> str:
         "### Failures" if report.failures else "",
         *(_failure(failure, short) for failure in report.failures[:MAX_ITEMS]),
         _rest(len(report.failures) - MAX_ITEMS),
+        _advice(report),
         *map(_explanation, report.explanations),
         f"<details><summary>Not gating</summary>\n\n{extra}\n\n</details>" if extra else "",
     ]
@@ -176,9 +177,15 @@ def _parity(comparison: Comparison, item: Parity, short: Shortener) -> str:
     )
 
 
+def _advice(report: Report) -> str:
+    for_failures = (each for failure in report.failures[:MAX_ITEMS] for each in failure.advice)
+    text = advice.as_text([*report.if_wrong, *for_failures])
+    fence = _fence(text, 3)
+    return text and f"### What to run next\n\n{fence}text\n{text}\n{fence}"
+
+
 def _failure(failure: FailedPoint, short: Shortener) -> str:
     log = f"{formatting.plain_lines(failure.tail)[-1200:]}\n\nlog: {plain(failure.log)}"
-    log += f"\nrerun: {plain(failure.rerun)}"
     fence = _fence(log, 3)
     title = (
         f"{_text(short(point_label(failure.params)))} {_text(f'failed ({failure.cause}): {failure.detail}')}"

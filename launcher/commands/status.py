@@ -1,13 +1,15 @@
 """`launcher status`: prints each point's state, cause of failure and log."""
 
+import argparse
 import collections
 import sys
 
 import msgspec
 
 from analysis.model.labels import point_label
+from analysis.report import advice
 from launcher.commands.arguments import verb_parser
-from launcher.messages import plain, resume_advice, say, short
+from launcher.messages import plain, say, short
 from launcher.results.status import AttemptStatus, PointStatus, status_of
 from launcher.scheduler.view import inspect_sweep
 from launcher.sweep import locate
@@ -16,14 +18,17 @@ MAX_LISTED = 40
 _FIRST = ("failed", "running", "pending", "untested", "infeasible", "skipped", "done")
 
 
+def parser() -> argparse.ArgumentParser:
+    """Return the parser of this command's arguments."""
+    made = verb_parser("status")
+    made.add_argument("--json", action="store_true", help="print JSON")
+    made.add_argument("--all", action="store_true", help=f"list every point, not only the first {MAX_LISTED}")
+    return made
+
+
 def main(argv: list[str]) -> int:
     """Print a sweep's status, and return the exit status."""
-    parser = verb_parser("status")
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.add_argument(
-        "--all", action="store_true", help=f"list every point, not only the first {MAX_LISTED}"
-    )
-    args = parser.parse_args(argv)
+    args = parser().parse_args(argv)
     folder = locate.find(args.sweep)
     status = status_of(*inspect_sweep(folder, quick=True))
     if args.json:
@@ -45,8 +50,8 @@ def main(argv: list[str]) -> int:
     print(plain("\n".join(lines)))
     for warning in status.warnings:
         say(f"warning: {warning}")
-    if status.state == "incomplete" and states["failed"]:
-        say(resume_advice(folder.path))
+    if status.state != "running" and (text := advice.as_text(a for point in points for a in point.advice)):
+        say(text)
     return 0
 
 

@@ -20,6 +20,7 @@ from launcher.nightly.history import reader
 from launcher.nightly.outcomes import AlarmKind
 from launcher.nightly.records import Alarm, Night
 from launcher.results import loading
+from launcher.sweep.records import LOG_ENDS
 
 _FAULTS = {AlarmKind.WRONG: Fault.WRONG, AlarmKind.SLOWER: Fault.SLOWER, AlarmKind.INCOMPLETE: Fault.BROKEN}
 
@@ -143,5 +144,5 @@ def _as_before(alarm: Alarm, night: Night, before: Night | None) -> Alarm | None
 
 
 def _gist(details: Sequence[str]) -> list[str]:
-    """Return an alarm's details without the paths of logs, which differ each night."""
-    return [re.sub(r" \(see .*", "", text) for text in details]
+    """Return an alarm's details without the words and paths of logs, which can differ each night."""
+    return [re.sub(rf"({LOG_ENDS}| \(see ).*", "", text) for text in details]

@@ -227,17 +227,3 @@ def _changes(old: Point, new: Point, swept: list[str]) -> list[str]:
             if getattr(old.program, key) != getattr(new.program, key)
         ]
     return [f"Also changed between the sweeps: {'; '.join(changes)}."] if changes else []
-
-
-def launch_command(plan: Plan) -> list[str]:
-    """Return the words that launched a sweep."""
-    request = plan.request
-    if request.confirms:
-        return ["launcher", "confirm", *request.confirms]
-    if request.app:
-        return list(request.app.typed)
-    words = ["launcher", *(["-m"] if request.multirun else [])]
-    words += ["--against", request.against] if request.against else []
-    words += ["-cn", request.config_name] if request.config_name else []
-    words += [word for folder in request.config_dirs for word in ("-cd", folder)]
-    return [*words, *request.overrides]

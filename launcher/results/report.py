@@ -6,15 +6,20 @@ from pathlib import Path
 
 from analysis.model.results import Comparison
 from analysis.report import contents
-from launcher.messages import command, short
-from launcher.results import comparing, explanations, notices
+from analysis.report.advice import Advice
+from launcher.messages import short
+from launcher.results import explanations, notices
+from launcher.results.advice import Advisor
+from launcher.results.comparing import SWEEP_AXIS
 from launcher.results.loading import SweepResults
+from launcher.results.relaunch import launch_command
 from launcher.results.status import last_failure, log_of
 from launcher.scheduler.reconcile import Situation
 from launcher.scheduler.states import PointTrials
 from launcher.sweep import private
 from launcher.sweep.folder import tail
-from launcher.sweep.records import Attempt, Cause
+from launcher.sweep.plan import Point
+from launcher.sweep.records import Attempt
 
 
 def show(comparison: Comparison, as_json: bool) -> None:
@@ -33,16 +38,19 @@ def report_of(measured: SweepResults, comparison: Comparison) -> contents.Report
     """Return all that the report of a sweep shows."""
     plan, situation = measured.plan, measured.situation
     ends = [(s.resources.nodes, a.end) for s in situation.ledger.submissions for a in s.allocations]
+    advisor, wrong = Advisor(measured.folder, situation), wrong_points(measured, comparison)
+    failures = (_failure(measured, s, advisor, s.point.id in wrong) for s in situation.points)
     return contents.Report(
         title=plan.name,
         comparison=comparison,
         points=measured.points,
         running=measured.running,
-        failures=[failure for standing in situation.points if (failure := _failure(measured, standing))],
+        failures=list(filter(None, failures)),
+        if_wrong=advice_if_wrong(measured, comparison),
         usage=[_usage(situation, standing) for standing in situation.points if standing.trials],
         node_hours=None if plan.local else sum(nodes * end.seconds for nodes, end in ends if end) / 3600,
         facts={
-            "command": shlex.join(comparing.launch_command(plan)),
+            "command": shlex.join(launch_command(plan)),
             "started": time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(plan.created)),
             "ran on": f"Slurm cluster {plan.cluster.name}, {plan.scheduling.placement} placement"
             if plan.cluster
@@ -50,7 +58,7 @@ def report_of(measured: SweepResults, comparison: Comparison) -> contents.Report
             "folder": short(measured.folder.path),
         },
         explanations=explanations.for_report(measured),
-        notice=None if comparison.question.axis == comparing.SWEEP_AXIS else notices.read(measured.folder),
+        notice=None if comparison.question.axis == SWEEP_AXIS else notices.read(measured.folder),
     )
 
 
@@ -61,22 +69,40 @@ def write_report(measured: SweepResults, comparison: Comparison, outdir: Path) -
     return folder.write(report_of(measured, comparison), outdir, progress=True)
 
 
-def _failure(measured: SweepResults, standing: PointTrials) -> contents.FailedPoint | None:
+def advice_if_wrong(measured: SweepResults, comparison: Comparison) -> list[Advice]:
+    """Return the commands that help after a comparison's wrong answers, each once."""
+    advisor, wrong = Advisor(measured.folder, measured.situation), wrong_points(measured, comparison)
+    return list({each: None for point in wrong.values() for each in advisor.on(point, None, wrong=True)})
+
+
+def wrong_points(measured: SweepResults, comparison: Comparison) -> dict[str, Point]:
+    """Return the points, by id, that reported a wrong answer or whose outputs differ."""
+    question, points = comparison.question, measured.plan.points
+    axis = question.axis or ""
+    wrong = [point.params for point in measured.points if point.wrong_answers]
+    wrong += [{axis: each.variant, **each.params} for each in comparison.parity if each.agrees is False]
+    if axis == SWEEP_AXIS:  # the baseline is another sweep
+        wrong = [params for params in wrong if params[axis] != question.baseline]
+    keys = [key for key in points[0].params if all(key in params for params in wrong)]  # less the zipped ones
+    chosen = {repr([params[key] for key in keys]) for params in wrong}
+    return {point.id: point for point in points if repr([point.params[key] for key in keys]) in chosen}
+
+
+def _failure(
+    measured: SweepResults, standing: PointTrials, advisor: Advisor, wrong: bool
+) -> contents.FailedPoint | None:
     failure = last_failure(standing)
     is_untested = measured.plan.comparing.each and standing.never_started
     if not failure or is_untested or measured.situation.excuses(standing):
         return None
     log = log_of(measured.folder, failure)
-    more = {Cause.MEMORY: " resources.memory=SIZE", Cause.TIMEOUT: " resources.time=TIME"}.get(
-        failure.cause, ""
-    )
     return contents.FailedPoint(
         params=standing.point.params,
         cause=failure.cause,
         detail=failure.detail,
         log=short(log) if log else "",
         tail=private.masked(tail(Path(log), 20), standing.point) if log else "",
-        rerun=command("resume", measured.folder.path) + more,
+        advice=advisor.on(standing.point, failure, wrong),
     )
 
 

@@ -1,11 +1,13 @@
 """Each point's state, cause of failure and log."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from analysis.report.advice import Advice
 from launcher.messages import command, count, short
+from launcher.results.advice import Advisor
 from launcher.results.conditions import SweepConditions
 from launcher.results.wrong_answers import WrongAnswer, wrong_answers
 from launcher.scheduler.reconcile import Situation
@@ -14,7 +16,7 @@ from launcher.scheduler.view import SweepView
 from launcher.sweep import locks
 from launcher.sweep.folder import LOG, SweepFolder, tail
 from launcher.sweep.plan import Point, Role
-from launcher.sweep.records import Attempt, Cause
+from launcher.sweep.records import LOG_ENDS, Attempt, Cause
 
 Exists = Callable[[Path], bool]  # a test for an allocation's log; one listing can answer it for many points
 
@@ -49,6 +51,7 @@ class PointStatus:
     attempts: list[AttemptStatus]  # of the trials that have failed at least once
     role: Role
     wrong: str | None = None  # a wrong answer that an attempt reported, and that still counts
+    advice: list[Advice] = field(default_factory=list)  # the commands that help, the likeliest first
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,10 +94,14 @@ def status_of(view: SweepView, situation: Situation) -> SweepStatus:
         [point_status(view, s, logs.__contains__) for s in group]
         for group in (situation.points, situation.builds)
     )
-    conditions = SweepConditions(folder, situation)
+    conditions, advisor = SweepConditions(folder, situation), Advisor(folder, situation)
     for index, standing in enumerate(situation.points):
-        if wrong := next((w for w in wrong_answers(folder, standing, conditions) if not w.replaced), None):
-            points[index] = replace(points[index], wrong=with_log(folder, wrong))
+        counting = (w for w in wrong_answers(folder, standing, conditions) if not w.replaced)
+        wrong = next((with_log(folder, answer) for answer in counting), None)
+        failure = last_failure(standing) if points[index].state == "failed" else None
+        if wrong or failure:
+            advice = advisor.on(standing.point, failure, bool(wrong))
+            points[index] = replace(points[index], wrong=wrong, advice=advice)
     return SweepStatus(state, str(folder.path), points, builds, warnings)
 
 
@@ -251,6 +258,7 @@ def failure_lines(folder: SweepFolder, label: str, failure: Failure, lines: int 
     """Describe a failure, with the last `lines` of its log and that log's path."""
     text = [f"{label} failed ({failure.cause}): {failure.detail}"]
     if log := log_of(folder, failure):
-        text += [f"  | {line[:300]}" for line in tail(Path(log), lines).splitlines()]
+        if lines > 1 or LOG_ENDS not in failure.detail:
+            text += [f"  | {line[:300]}" for line in tail(Path(log), lines).splitlines()]
         text.append(f"  log: {short(log)}")
     return text

@@ -1,10 +1,14 @@
 """Ends a sweep: prints its failures and its comparison, and writes its report."""
 
+import itertools
+
 from analysis.errors import InputError
-from launcher.messages import command, resume_advice, say, short
+from analysis.report import advice
+from launcher.messages import command, say, short
 from launcher.results import comparing, explanations, loading
+from launcher.results.advice import Advisor
 from launcher.results.loading import measure
-from launcher.results.report import show, write_report
+from launcher.results.report import advice_if_wrong, show, write_report, wrong_points
 from launcher.results.status import failure_lines, last_failure
 from launcher.run.follow_ups import dismiss_follow_ups
 from launcher.run.supervisor import Supervisor
@@ -23,12 +27,12 @@ def finish(supervisor: Supervisor, situation: Situation, as_json: bool) -> int:
     results = measure(supervisor, situation)
     comparison = comparing.within(results, situation.plan.comparing.launch_limit)
     failed = (s for s in situation.points if not situation.excuses(s))
-    failures = [(s.point.label, failure) for s in failed if (failure := last_failure(s))]
+    failures = [(s.point, failure) for s in failed if (failure := last_failure(s))]
     if comparison.fleet:  # which lists them as untested
-        failures = [(label, failure) for label, failure in failures if failure.cause is not Cause.BUSY]
+        failures = [(point, failure) for point, failure in failures if failure.cause is not Cause.BUSY]
     try:
-        for label, failure in failures[:MAX_FAILURES]:
-            say("\n".join(failure_lines(folder, label, failure)))
+        for point, failure in failures[:MAX_FAILURES]:
+            say("\n".join(failure_lines(folder, point.label, failure)))
         if len(failures) > MAX_FAILURES:
             say(f"{len(failures) - MAX_FAILURES} more failed; see `{command('status', folder.path)}`.")
         show(comparison, as_json)
@@ -38,12 +42,10 @@ def finish(supervisor: Supervisor, situation: Situation, as_json: bool) -> int:
             if situation.plan.request.against:
                 say(f"For CI: {short(folder.report / 'report.md')}, {short(folder.report / 'junit.xml')}")
         dismiss_follow_ups(supervisor)
-    if failures:
-        say(resume_advice(folder.path))
-    if any(failure.cause is Cause.NO_RESULT for _, failure in failures):
-        say(
-            "If job.extract or job.read is at fault, mend it and add --current-code. Nothing then runs again."
-        )
+    advisor, wrong = Advisor(folder, situation), wrong_points(results, comparison)
+    for_failures = (advisor.on(point, failure, point.id in wrong) for point, failure in failures)
+    if text := advice.as_text(itertools.chain(advice_if_wrong(results, comparison), *for_failures)):
+        say(text)
     uncounted = situation.only([standing for standing in situation.points if not standing.point.role.counts])
     return comparison.exit_status or (0 if uncounted.complete else 3)
 

@@ -95,7 +95,7 @@ class RetryPolicy:
         if last.cause in _AGAIN_AS_IS:
             return "again"
         if last.cause is Cause.MEMORY and not _on_gpu(last) and resources.memory:
-            more = resources.memory > (self._had_memory(last) or resources.memory)
+            more = resources.memory > (self.had_memory(last) or resources.memory)
             return f"with memory {show_size(resources.memory)}" if more else None
         if (
             last.cause is Cause.TIMEOUT
@@ -108,20 +108,20 @@ class RetryPolicy:
     def _epoch_of(self, failure: Failure) -> int:
         return self._epoch if failure.epoch is None else failure.epoch
 
-    def _had_memory(self, failure: Failure) -> int | None:
-        """Slurm's word is best: sites have rules of their own for a job that names no memory."""
+    def had_memory(self, failure: Failure) -> int | None:
+        """Return the MiB a node that a failed job had. Sites have their own rules for one that names none."""
         if not (failure.submission and self._cluster):
             return None
         resources, end = failure.submission.resources, failure.submission.allocations[failure.index].end
         return resources.memory or (end.memory if end else None) or self.memory(resources)
 
     def _more_memory(self, resources: Resources, failures: list[Failure]) -> Resources:
-        short = [f for f in failures if f.cause is Cause.MEMORY and not _on_gpu(f) and self._had_memory(f)]
+        short = [f for f in failures if f.cause is Cause.MEMORY and not _on_gpu(f) and self.had_memory(f)]
         if not short or any(name.startswith("mem-per") and value for name, value in resources.sbatch):
             return resources
-        largest = max(self._had_memory(failure) or 0 for failure in short)
+        largest = max(self.had_memory(failure) or 0 for failure in short)
         raises = len(
-            {self._had_memory(failure) for failure in short if self._epoch_of(failure) == self._epoch}
+            {self.had_memory(failure) for failure in short if self._epoch_of(failure) == self._epoch}
         )
         wanted = max(largest * 2 if raises <= self._scheduling.retries else largest, resources.memory or 0)
         memory = min(wanted, self.partition(resources).node_memory or wanted)

@@ -54,6 +54,12 @@ def _stem(name: str) -> str:
     return time.strftime("%Y-%m-%d_%H-%M-%S_") + re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII)[:60]
 
 
+def has_default_place(folder: SweepFolder, project: Path) -> bool:
+    """Return whether a sweep lies where `create` puts it if no folder is chosen."""
+    is_dated = re.match(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_", folder.path.name)
+    return bool(is_dated) and folder.path.parent == (project / SWEEPS).resolve()
+
+
 def _fresh(parent: Path, name: str) -> Path:
     stem = _stem(name)
     for count in itertools.count(1):
@@ -138,6 +144,11 @@ def find(sweep: str | Path | None) -> SweepFolder:
         f"No sweep is called {sweep}, and no such folder holds a {PLAN}. "
         + (f"The newest here: {', '.join(newest[:5])}." if newest else "Name a sweep's folder.")
     )
+
+
+def recent_names() -> set[str]:
+    """Return the names by which `find` knows the last few sweeps."""
+    return {header.name for _, header in itertools.islice(_newest_first(), 10) if header and header.name}
 
 
 def _never_began(path: Path) -> InputError:

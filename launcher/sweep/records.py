@@ -9,6 +9,8 @@ from analysis.model.measurements import Finding
 from analysis.model.usage import ResourceUse
 from launcher.sweep.plan import Cluster, Point, Resources
 
+LOG_ENDS = "; its log ends: "  # in the detail of a crash, before the words that are quoted
+
 
 class Cause(StrEnum):
     """Why an attempt or an allocation failed."""

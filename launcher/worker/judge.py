@@ -22,7 +22,8 @@ from launcher.sweep.folder import (
     tail,
 )
 from launcher.sweep.plan import Point
-from launcher.sweep.records import Attempt, Cause
+from launcher.sweep.records import LOG_ENDS, Attempt, Cause
+from launcher.worker.log_end import last_words
 from launcher.worker.process import ProcessResult
 from launcher.worker.result_files import RESULT, find_results, matches, read_results
 from launcher.worker.segments import earlier_folders
@@ -95,7 +96,7 @@ def judge(
     if (detail := _wrong_device(point, reading)) is not None:
         return replace(attempt, cause=Cause.DEVICE, detail=detail)
     if outcome.status not in point.program.ok_exit or (outcome.status and not evidence.has_results):
-        return _failed(attempt, outcome, tail(folder / LOG, 200))
+        return _failed(attempt, outcome, private.masked(tail(folder / LOG, 200), point))
     if (detail := _lost_output(point, evidence)) is not None:
         return replace(attempt, cause=Cause.ERROR, detail=detail)
     return _with_results(point, attempt, evidence)
@@ -272,17 +273,24 @@ def _failed(attempt: Attempt, outcome: ProcessResult, log_tail: str) -> Attempt:
         return replace(attempt, cause=Cause.MEMORY, detail=detail, gpu_out_of_memory=True)
     if outcome.memory_killed or _MEMORY.search(log_tail):
         return replace(attempt, cause=Cause.MEMORY, detail="it was killed for using too much memory")
-    status, who = outcome.status, ""
+    cause, detail = _ending(outcome.status, log_tail)
+    words = last_words(log_tail)
+    return replace(attempt, cause=cause, detail=f"{detail}{LOG_ENDS}{words}" if words else detail)
+
+
+def _ending(status: int, log_tail: str) -> tuple[Cause, str]:
+    """Whether a signal or an error ended the program, and which."""
+    who = ""
     ranks = list(_RANK_END.finditer(log_tail))  # srun's own status is that of the ranks that it then killed
     if len(ranks) > 1 and all(rank[3] == "Killed" for rank in ranks):
-        return replace(attempt, cause=Cause.SIGNAL, detail="all ranks were killed, as after one aborts")
+        return Cause.SIGNAL, "all ranks were killed, as after one aborts"
     if rank := min(ranks, key=lambda rank: rank[3] in ("Killed", "Terminated"), default=None):
         who = f"rank {rank[1]} "
         if rank[3]:
-            return replace(attempt, cause=Cause.SIGNAL, detail=f"{who}ended: {rank[3]}")
+            return Cause.SIGNAL, f"{who}ended: {rank[3]}"
         status = int(rank[2])
     # A shell and mpirun report their child's signal as 128 plus its number.
     number = -status if status < 0 else status - 128
     if number in set(signal.Signals):
-        return replace(attempt, cause=Cause.SIGNAL, detail=f"{who}ended by {signal.Signals(number).name}")
-    return replace(attempt, cause=Cause.ERROR, detail=f"{who}exited with status {status}")
+        return Cause.SIGNAL, f"{who}ended by {signal.Signals(number).name}"
+    return Cause.ERROR, f"{who}exited with status {status}"

@@ -48,7 +48,7 @@ def test_a_template_is_written_as_utf8_in_any_locale(solver):
 
 def test_a_stray_space_is_mended_without_running_anything_again(solver):
     said = solver.run("-m", "size=1,2", status=3).stderr
-    assert "the nearest line is 'solved in " in said and "Nothing then runs again" in said
+    assert "the nearest line is 'solved in " in said and "which needs no new trial" in said
     assert "\n$(touch x) ${size} $5 round 1\n" in solver.run("logs", "size=2").stdout
 
     still_wrong = solver.run("resume", r"job.extract.solve.regex='solved in (\S+) ms'", status=2)

@@ -7,6 +7,7 @@ from analysis.compare.comparison import compare
 from analysis.model.measurements import Better, Finding, Reading, Series, Status
 from analysis.model.studies import Check, ScalingRow
 from analysis.model.trials import MeasuredPoint, MeasuredTrial, Question, Tolerance
+from analysis.report.advice import Advice
 from analysis.report.contents import FailedPoint, Report, Usage
 
 SIZES = [2**power for power in range(3, 21)]
@@ -63,7 +64,12 @@ def crashed(**question):
     points = [*whole.points[:3], replace(whole.points[3], trials=[], failure="out of memory")]
     tail = "step 1\n\x1b[31mRuntimeError: out of memory\x1b[0m"
     failure = FailedPoint(
-        points[3].params, "memory", "used more than 1.25 GiB", "a/trial.log", tail, "launcher resume"
+        points[3].params,
+        "memory",
+        "used more than 1.25 GiB",
+        "a/trial.log",
+        tail,
+        [Advice("To try again", "launcher resume")],
     )
     return report_of(points, whole.comparison.question, failures=[failure], usage=whole.usage)
 
@@ -161,7 +167,7 @@ def hostile():
         points.append(MeasuredPoint({axis: value, HOSTILE[2]: HOSTILE[3]}, done, HOSTILE[2]))
     text = " ".join(HOSTILE)
     more = {
-        "failures": [FailedPoint(points[0].params, text, text, text, f"```\n{text}", text)],
+        "failures": [FailedPoint(points[0].params, text, text, text, f"```\n{text}", [Advice(text, text)])],
         "usage": [Usage(points[0].params, 1, None, None, 60)],
         "facts": dict.fromkeys(HOSTILE, text),
     }

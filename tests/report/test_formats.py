@@ -103,7 +103,8 @@ def test_markdown_opens_with_the_answers_and_the_worst_row():
 
 def test_markdown_gives_a_failure_with_its_log_and_command():
     text = machine_readable.to_markdown(scenes.crashed())
-    assert "RuntimeError: out of memory\n\nlog: a/trial.log\nrerun: launcher resume" in text
+    assert "RuntimeError: out of memory\n\nlog: a/trial.log\n" in text
+    assert "To try again:\n  launcher resume\n" in text
 
 
 def test_hostile_markdown_fits_a_comment_and_holds_no_markup():

@@ -36,7 +36,7 @@ def test_a_pipe_gets_plain_lines_and_failures_as_they_happen(shared):
     shared.join(launcher, status=3)
 
     said = "".join(lines)
-    assert "x=b failed (error): exited with status 1\n  | no luck\n  log: sweeps/" in said
+    assert "x=b failed (error): exited with status 1; its log ends: no luck\n  log: sweeps/" in said
     assert re.search(r"about \w+ left\n$", said) and "\x1b" not in said
     assert all(line != following for line, following in itertools.pairwise(lines))
 

@@ -177,7 +177,7 @@ def test_a_failing_rank_fails_the_trial_and_ends_the_others(shared):
     shared.run("-m", "x=a,b,c", "resources.ranks=2", "resources.nodes=2", status=3)
 
     a, b, c = ((point["cause"], point["detail"]) for point in shared.points().values())
-    assert a == b == ("error", "rank 1 exited with status 1")
+    assert a == b == ("error", "rank 1 exited with status 1; its log ends: rank 1 gave up")
     assert c[0] == "signal" and c[1].startswith("rank 1 ended: Segmentation fault")
     assert shared.run("logs").stdout.count("rank 1 gave up") == 2
     assert len(shared.submissions()) == 1

@@ -1,0 +1,68 @@
+"""The command that launched a sweep, and the one that launches it afresh."""
+
+import contextlib
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from analysis.errors import InputError
+from launcher.sweep import locate
+from launcher.sweep.folder import SweepFolder
+from launcher.sweep.plan import Plan
+
+_KEY = re.compile(r"[+~]*(\w[\w./@-]*)=")
+
+
+def launch_command(plan: Plan) -> list[str]:
+    """Return the words that launched a sweep."""
+    request = plan.request
+    if request.confirms:
+        return ["launcher", "confirm", *request.confirms]
+    if request.app:
+        return list(request.app.typed)
+    words = ["launcher", *(["-m"] if request.multirun else [])]
+    words += ["--against", request.against] if request.against else []
+    words += ["-cn", request.config_name] if request.config_name else []
+    words += [word for folder in request.config_dirs for word in ("-cd", folder)]
+    return [*words, *request.overrides]
+
+
+def measured_first_by(folder: SweepFolder, plan: Plan) -> tuple[SweepFolder, Plan] | None:
+    """Return the sweep itself, or the one that it confirms. None if that cannot be read any more."""
+    with contextlib.suppress(InputError, OSError):
+        seen = {folder.path}
+        while plan.request.confirms:
+            folder = SweepFolder(Path(plan.request.project, plan.request.confirms[0]))
+            if folder.path in seen:
+                return None
+            seen.add(folder.path)
+            plan = folder.load_plan()
+        return folder, plan
+    return None
+
+
+def relaunch_command(folder: SweepFolder, plan: Plan, changes: Sequence[str] = ()) -> str:
+    """Return a shell line that launches the sweep anew from any directory, with these overrides.
+
+    It keeps the resources that `resume` has given, and unsets a chosen `sweep.dir`, which is now taken.
+    """
+    request = plan.request
+    resources = [
+        text.lstrip("+")
+        for text in request.amendments
+        if text.lstrip("+").startswith(("resources.", "build.resources."))
+        and _key(text) not in plan.points[0].params
+    ]
+    is_usual = locate.has_default_place(folder, Path(request.project))
+    texts = [*resources, *changes, *([] if is_usual else ["sweep.dir=."])]
+    added = {_key(text): text for text in (f"++hydra.sweeper.{t}" if request.app else t for t in texts)}
+    words = launch_command(plan)
+    # Hydra takes its overrides only side by side.
+    end = max((place + 1 for place, word in enumerate(words) if _key(word)), default=len(words))
+    words = [*(word for word in words[:end] if _key(word) not in added), *added.values(), *words[end:]]
+    return f"cd {shlex.quote(request.project)} && {shlex.join(words)}"
+
+
+def _key(word: str) -> str | None:
+    return found[1] if (found := _KEY.match(word)) else None
