@@ -55,7 +55,7 @@ bytecode: $(VENV)
 
 # Debian 12 has no Apptainer. Without one, the tests of containers skip.
 packages: $(VENV)
-	@.ci/install-packages slurm mpi build browser stacks profile
+	@.ci/install-packages slurm mpi build browser stacks profile shells
 	@command -v apptainer >/dev/null || test -x .venv/apptainer/bin/apptainer || \
 		micromamba create --yes --quiet --prefix $(CURDIR)/.venv/apptainer --channel conda-forge apptainer || true
 

@@ -35,7 +35,7 @@ def main(
     """
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        args = _parser(prog, default_outdir).parse_args(words)
+        args = parser(prog, default_outdir).parse_args(words)
     except SystemExit as stop:
         return int(stop.code or 0)
     outdir = args.outdir or (None if args.json else default_outdir)
@@ -96,13 +96,14 @@ def tolerance(spec: str) -> tuple[str, Tolerance]:
     return name, Tolerance(**values)
 
 
-def _parser(prog: str, default_outdir: Path | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def parser(prog: str, default_outdir: Path | None) -> argparse.ArgumentParser:
+    """Return the parser of this command's arguments."""
+    made = argparse.ArgumentParser(
         prog=prog,
         description="Compare benchmark logs. Each file or folder that a pattern matches is one trial.",
         epilog="Exit status: 0 fine, 1 wrong or slower past --fail-over, 2 bad input, 3 incomplete.",
     )
-    add = parser.add_argument
+    add = made.add_argument
     add("--baseline", required=True, nargs="+", metavar="GLOB", help="the baseline's logs; ** is any depth")
     add(
         "--variants",
@@ -135,7 +136,7 @@ def _parser(prog: str, default_outdir: Path | None) -> argparse.ArgumentParser:
     )
     add("--metrics", nargs="+", action="extend", metavar="NAME", help="only these metrics can fail the run")
     add("--json", action="store_true", help="print JSON instead of a table")
-    return parser
+    return made
 
 
 def _run(args: argparse.Namespace, outdir: Path | None, command: str) -> int:

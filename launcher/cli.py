@@ -25,6 +25,7 @@ VERBS = {
     "init": "write conf/config.yaml for your own command",
     "doctor": "check this site, and say how to mend what is amiss",
     "sandbox": "start or stop a real Slurm cluster on this machine",
+    "completion": "print the script that makes Tab complete verbs, keys and sweeps",
 }
 
 

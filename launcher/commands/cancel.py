@@ -1,14 +1,21 @@
 """`launcher cancel`: stops all that a sweep has queued or running."""
 
+import argparse
+
 from launcher.commands.arguments import chosen_sweep, verb_parser
 from launcher.messages import say
 from launcher.run.cancel import cancel_and_tell
 from launcher.run.supervisor import Supervisor
 
 
+def parser() -> argparse.ArgumentParser:
+    """Return the parser of this command's arguments."""
+    return verb_parser("cancel")
+
+
 def main(argv: list[str]) -> int:
     """Cancel a sweep's jobs and those of its profiled trials, and return the exit status."""
-    supervisor = Supervisor(chosen_sweep(verb_parser("cancel").parse_args(argv).sweep))
+    supervisor = Supervisor(chosen_sweep(parser().parse_args(argv).sweep))
     supervisors = [supervisor, *map(Supervisor, supervisor.folder.profiled())]
     statuses = [cancel_and_tell(each) for each in supervisors if not _has_ended(each)]
     if not statuses:

@@ -1,5 +1,6 @@
 """`launcher confirm`: measures a comparison's changed and unsure rows again, side by side, as a new sweep."""
 
+import argparse
 from dataclasses import replace
 
 from analysis.errors import InputError
@@ -13,15 +14,20 @@ from launcher.commands.arguments import (
 from launcher.messages import say, short
 
 
-def main(argv: list[str]) -> int:
-    """Run the confirming sweep, and return the exit status that `compare` gives it."""
-    parser = verb_parser("confirm")
-    add = parser.add_argument
+def parser() -> argparse.ArgumentParser:
+    """Return the parser of this command's arguments."""
+    made = verb_parser("confirm")
+    add = made.add_argument
     add("overrides", nargs="*", metavar="KEY=VALUE", help="sweep.max_iterations or sweep.budget")
-    add_question_arguments(parser)
+    add_question_arguments(made)
     add("--detach", action="store_true", help="return once the work is submitted")
     add("--json", action="store_true", help="print the comparison as JSON")
-    args = parser.parse_intermixed_args(argv)
+    return made
+
+
+def main(argv: list[str]) -> int:
+    """Run the confirming sweep, and return the exit status that `compare` gives it."""
+    args = parser().parse_intermixed_args(argv)
     args.sweep, args.overrides = sweep_and_rest(args.sweep, args.overrides)
 
     from launcher.results import comparing, loading, report

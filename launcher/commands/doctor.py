@@ -1,5 +1,6 @@
 """`launcher doctor`: checks that a sweep could run here, and says what to mend."""
 
+import argparse
 import itertools
 from dataclasses import replace
 
@@ -9,18 +10,21 @@ from launcher.messages import plain
 from launcher.quantities import seconds
 
 
-def main(argv: list[str]) -> int:
-    """Print each check's result, and return 2 if any found a problem."""
-    parser = verb_parser("doctor", sweep=False)
-    parser.epilog = (
-        "Give it the arguments of the sweep that you mean to run. It exits 2 if it finds a problem."
-    )
-    add_sweep_arguments(parser)
-    parser.add_argument(
+def parser() -> argparse.ArgumentParser:
+    """Return the parser of this command's arguments."""
+    made = verb_parser("doctor", sweep=False)
+    made.epilog = "Give it the arguments of the sweep that you mean to run. It exits 2 if it finds a problem."
+    add_sweep_arguments(made)
+    made.add_argument(
         "--wait", default="2m", metavar="TIME", help="how long the probe job may take (default: 2m)"
     )
-    parser.add_argument("--no-probe", action="store_true", help="submit no job")
-    args = parser.parse_intermixed_args(argv)
+    made.add_argument("--no-probe", action="store_true", help="submit no job")
+    return made
+
+
+def main(argv: list[str]) -> int:
+    """Print each check's result, and return 2 if any found a problem."""
+    args = parser().parse_intermixed_args(argv)
     try:
         patience = seconds(args.wait)
     except ValueError as error:

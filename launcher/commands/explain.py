@@ -1,17 +1,19 @@
 """`launcher explain`: profiles both sides of a changed row, and names the functions whose time changed."""
 
+import argparse
+
 from analysis.errors import InputError
 from launcher.commands.arguments import add_side_arguments, chosen_sweep, sweep_and_rest, verb_parser
 from launcher.messages import say, short
 
 
-def main(argv: list[str]) -> int:
-    """Run or finish the profiled trials, print what they show, and return the exit status."""
-    parser = verb_parser("explain")
-    parser.epilog = (
+def parser() -> argparse.ArgumentParser:
+    """Return the parser of this command's arguments."""
+    made = verb_parser("explain")
+    made.epilog = (
         "Exit status: 0 profiled, or nothing changed; 2 bad input; 3 trials or profiles are lacking."
     )
-    add = parser.add_argument
+    add = made.add_argument
     add(
         "picks",
         nargs="*",
@@ -25,10 +27,15 @@ def main(argv: list[str]) -> int:
         help="py-spy (the default for Python), perf (for the rest), torch, or any command to run trials in",
     )
     add("--rounds", type=int, metavar="N", help="default: 6, or up to 12 of short trials; 1 with a command")
-    add_side_arguments(parser)
+    add_side_arguments(made)
     add("--detach", action="store_true", help="return once the work is submitted")
     add("--json", action="store_true", help="print JSON")
-    args = parser.parse_intermixed_args(argv)
+    return made
+
+
+def main(argv: list[str]) -> int:
+    """Run or finish the profiled trials, print what they show, and return the exit status."""
+    args = parser().parse_intermixed_args(argv)
     args.sweep, args.picks = sweep_and_rest(args.sweep, args.picks)
 
     from launcher.results import comparing, explained_rows, explanations, loading

@@ -1,5 +1,6 @@
 """`launcher export`: prints the measurements of a sweep or a file as one table."""
 
+import argparse
 import os
 import sys
 
@@ -9,20 +10,23 @@ from launcher.messages import say
 from launcher.results.export import table_of
 
 
-def main(argv: list[str]) -> int:
-    """Print the measurements, and return the exit status."""
-    parser = verb_parser("export", sweep=False)
-    parser.add_argument("source", nargs="?", metavar="SWEEP_OR_FILE", help="default: the newest sweep")
-    parser.add_argument("--format", choices=["csv", "json"], default="csv", help="default: csv")
-    parser.add_argument(
-        "--outputs", action="store_true", help="add rows for outputs, such as each step's loss"
-    )
-    parser.add_argument(
+def parser() -> argparse.ArgumentParser:
+    """Return the parser of this command's arguments."""
+    made = verb_parser("export", sweep=False)
+    made.add_argument("source", nargs="?", metavar="SWEEP_OR_FILE", help="default: the newest sweep")
+    made.add_argument("--format", choices=["csv", "json"], default="csv", help="default: csv")
+    made.add_argument("--outputs", action="store_true", help="add rows for outputs, such as each step's loss")
+    made.add_argument(
         "--conditions",
         action="store_true",
         help="add columns for each trial's nodes, resources, usage and software",
     )
-    args = parser.parse_args(argv)
+    return made
+
+
+def main(argv: list[str]) -> int:
+    """Print the measurements, and return the exit status."""
+    args = parser().parse_args(argv)
     is_file = args.source and os.path.exists(args.source) and not os.path.isdir(args.source)
     source = args.source if is_file else chosen_sweep(args.source).path
     table, warnings, complete = table_of(source, args.outputs, args.conditions)

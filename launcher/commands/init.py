@@ -40,6 +40,21 @@ job:
 """
 
 
+def parser() -> argparse.ArgumentParser:
+    """Return the parser of this command's arguments."""
+    made = verb_parser("init", sweep=False)
+    made.usage = "launcher init [-cn NAME] [--run [KEY=VALUE...]] -- COMMAND..."
+    made.add_argument("-cn", "--config-name", default="config", metavar="NAME", help="write conf/NAME.yaml")
+    made.add_argument(
+        "--run",
+        action="store_true",
+        help="run it once, with any overrides, and write job.extract for the numbers that it prints; "
+        "with no command, show those entries for the config that is there",
+    )
+    made.add_argument("command", nargs="...", help="such as: python train.py --batchsize 1")
+    return made
+
+
 def main(argv: list[str]) -> int:
     """Write conf/NAME.yaml for a command, and say how to run it."""
     args, overrides = _parse(argv)
@@ -76,22 +91,12 @@ def main(argv: list[str]) -> int:
 
 def _parse(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
     """The arguments, and apart from them the overrides for `--run`."""
-    parser = verb_parser("init", sweep=False)
-    parser.usage = "launcher init [-cn NAME] [--run [KEY=VALUE...]] -- COMMAND..."
-    parser.add_argument("-cn", "--config-name", default="config", metavar="NAME", help="write conf/NAME.yaml")
-    parser.add_argument(
-        "--run",
-        action="store_true",
-        help="run it once, with any overrides, and write job.extract for the numbers that it prints; "
-        "with no command, show those entries for the config that is there",
-    )
-    parser.add_argument("command", nargs="...", help="such as: python train.py --batchsize 1")
     own = list(itertools.takewhile(lambda word: word != "--", argv))
     overrides = [word for word in own if re.match(r"~|\+*\w[\w./@]*=", word)]
     flags = [word for word in own if word not in overrides]
-    if "--run" in flags and not parser.parse_args(flags).command:
-        return parser.parse_args([*flags, *argv[len(own) :]]), overrides
-    return parser.parse_args(argv), []
+    if "--run" in flags and not parser().parse_args(flags).command:
+        return parser().parse_args([*flags, *argv[len(own) :]]), overrides
+    return parser().parse_args(argv), []
 
 
 def _command(path: Path, verb: str = "") -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from analysis.errors import InputError
 from launcher.cli import VERBS
 from launcher.commands.arguments import add_sweep_arguments, add_verbose, request_from
+from launcher.config.groups import groups_in
 from launcher.installation import BUILT_IN_CONF
 from launcher.messages import say
 
@@ -85,16 +86,13 @@ def main(argv: list[str]) -> int:
 def _epilog() -> str:
     lines = [
         "verbs (each has its own --help):",
-        *(f"  {verb:<9}{summary}" for verb, summary in VERBS.items()),
+        *(f"  {verb:<12}{summary}" for verb, summary in VERBS.items()),
     ]
-    groups: dict[str, set[str]] = {}
-    for conf in (BUILT_IN_CONF, Path("conf")):
-        for path in conf.glob("*/*.yaml"):
-            groups.setdefault(path.parent.name, set()).add(path.stem)
+    groups = groups_in([BUILT_IN_CONF, Path("conf")])
     lines += [
         "",
         "config groups:",
-        *(f"  {name}: {', '.join(sorted(groups[name]))}" for name in sorted(groups)),
+        *(f"  {name}: {', '.join(options)}" for name, options in groups.items()),
     ]
     lines += ["", "`launcher --cfg job` shows every key that can be overridden."]
     return "\n".join([*lines, "Exit status: 0 fine, 1 wrong or too slow, 2 bad input, 3 incomplete."])

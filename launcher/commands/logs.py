@@ -1,5 +1,6 @@
 """`launcher logs`: prints the logs of a sweep's trials."""
 
+import argparse
 from pathlib import Path
 
 from analysis.errors import InputError
@@ -15,15 +16,20 @@ from launcher.sweep.folder import SweepFolder, tail
 MAX_BYTES = 2**24
 
 
-def main(argv: list[str]) -> int:
-    """Print the ends of the chosen logs, and return the exit status."""
-    parser = verb_parser("logs")
-    add = parser.add_argument
+def parser() -> argparse.ArgumentParser:
+    """Return the parser of this command's arguments."""
+    made = verb_parser("logs")
+    add = made.add_argument
     add("filters", nargs="*", metavar="KEY=VALUE", help="only the points with these parameters")
     add("--failed", action="store_true", help="only the points that failed")
     add("--all", action="store_true", help="every attempt, not only a point's failed or latest one")
     add("-n", "--lines", type=int, default=40, metavar="N", help="the last N lines of each (default: 40)")
-    args = parser.parse_intermixed_args(argv)
+    return made
+
+
+def main(argv: list[str]) -> int:
+    """Print the ends of the chosen logs, and return the exit status."""
+    args = parser().parse_intermixed_args(argv)
     args.sweep, args.filters = sweep_and_rest(args.sweep, args.filters)
     folder = chosen_sweep(args.sweep)
     view, situation = inspect_sweep(folder)

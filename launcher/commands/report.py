@@ -1,17 +1,24 @@
 """`launcher report`: draws a sweep's HTML report again."""
 
+import argparse
 from pathlib import Path
 
 from launcher.commands.arguments import chosen_sweep, verb_parser
 from launcher.messages import short
-from launcher.results import comparing, loading, report
+
+
+def parser() -> argparse.ArgumentParser:
+    """Return the parser of this command's arguments."""
+    made = verb_parser("report")
+    made.add_argument("--outdir", metavar="DIR", help="default: report/ in the sweep's folder")
+    return made
 
 
 def main(argv: list[str]) -> int:
     """Draw a sweep's report, and return the exit status."""
-    parser = verb_parser("report")
-    parser.add_argument("--outdir", metavar="DIR", help="default: report/ in the sweep's folder")
-    args = parser.parse_args(argv)
+    args = parser().parse_args(argv)
+    from launcher.results import comparing, loading, report
+
     sweep = loading.load(chosen_sweep(args.sweep))
     outdir = Path(args.outdir).expanduser() if args.outdir else sweep.folder.report
     print(

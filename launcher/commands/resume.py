@@ -1,5 +1,7 @@
 """`launcher resume`: runs what is missing or failed in a sweep or a bisection."""
 
+import argparse
+
 from analysis.errors import InputError
 from launcher.bisect.locate import bisection
 from launcher.commands.arguments import sweep_and_rest, verb_parser
@@ -9,10 +11,10 @@ from launcher.run.supervisor import Supervisor
 from launcher.sweep import locate
 
 
-def main(argv: list[str]) -> int:
-    """Run what a sweep or a bisection lacks, and return the exit status."""
-    parser = verb_parser("resume")
-    add = parser.add_argument
+def parser() -> argparse.ArgumentParser:
+    """Return the parser of this command's arguments."""
+    made = verb_parser("resume")
+    add = made.add_argument
     add(
         "overrides",
         nargs="*",
@@ -32,7 +34,12 @@ def main(argv: list[str]) -> int:
     add("--detach", action="store_true", help="return once the work is submitted")
     add("--json", action="store_true", help="print the comparison as JSON")
     add("-m", "--multirun", action="store_true", help="accepted, and never needed")
-    args = parser.parse_intermixed_args(argv)
+    return made
+
+
+def main(argv: list[str]) -> int:
+    """Run what a sweep or a bisection lacks, and return the exit status."""
+    args = parser().parse_intermixed_args(argv)
     args.sweep, args.overrides = sweep_and_rest(args.sweep, args.overrides)
     if folder := bisection(args.sweep):
         if args.overrides or args.current_code or args.rerun or args.detach:

@@ -1,5 +1,6 @@
 """`launcher wait`: follows a sweep to its end, and prints the comparison."""
 
+import argparse
 import shutil
 
 from analysis.errors import InputError
@@ -8,12 +9,17 @@ from launcher.run import terminal
 from launcher.run.supervisor import Supervisor
 
 
+def parser() -> argparse.ArgumentParser:
+    """Return the parser of this command's arguments."""
+    made = verb_parser("wait")
+    made.epilog = "Ctrl-C stops waiting, and leaves the sweep running."
+    made.add_argument("--json", action="store_true", help="print the comparison as JSON")
+    return made
+
+
 def main(argv: list[str]) -> int:
     """Follow a sweep to its end, and return the exit status."""
-    parser = verb_parser("wait")
-    parser.epilog = "Ctrl-C stops waiting, and leaves the sweep running."
-    parser.add_argument("--json", action="store_true", help="print the comparison as JSON")
-    args = parser.parse_args(argv)
+    args = parser().parse_args(argv)
     supervisor = Supervisor(chosen_sweep(args.sweep))
     if not supervisor.plan.local and not shutil.which("squeue") and not supervisor.assess().settled:
         raise InputError("This sweep runs on Slurm, whose commands are not here. Go to a login node.")

@@ -25,7 +25,7 @@ class SweepConfig:
         self, request: Request, folders: Sequence[Path] | None, settle_device: Callable[[Resolver], str]
     ) -> None:
         """`folders` replace the request's own search path. `settle_device` says what `device=auto` is."""
-        self.folders = tuple(folders or _search_path(request))
+        self.folders = tuple(folders or search_path(request))
         self.used: set[str] = set()  # the keys that any interpolation or rule has read
         self._composer, self._layers = self._make_layers(request, settle_device)
         self.file = self._composer.file
@@ -150,7 +150,8 @@ def _live(file: Path | None, frozen: Sequence[Path], request: Request) -> Path |
     return file
 
 
-def _search_path(request: Request) -> list[Path]:
+def search_path(request: Request) -> list[Path]:
+    """Return the folders in which a request's configs are looked for, of which the first wins."""
     folders = [Path(request.project, folder) for folder in request.config_dirs]
     for folder in folders:
         if not folder.is_dir():

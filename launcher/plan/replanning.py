@@ -13,6 +13,7 @@ from launcher.config.spelling import matching
 from launcher.config.sweep_config import SweepConfig
 from launcher.config.tree import ABSENT, Tree
 from launcher.plan import stopping
+from launcher.plan.changeable import READING, can_change
 from launcher.plan.freezer import Freezer
 from launcher.plan.live_reading import with_live_reading
 from launcher.plan.parameters import value_of
@@ -21,19 +22,6 @@ from launcher.scheduler.placement import group_of
 from launcher.sweep.amendments import AddPoints, AddRounds, Amendment, RevisePoints, SetStrategy, amend
 from launcher.sweep.folder import SweepFolder, needs_building
 from launcher.sweep.plan import AUTO, NODELIST, Placement, Plan, Point, Strategy, identity
-
-_READING = ("job.read", "job.extract", "job.expect", "job.forbid")
-_CHANGEABLE = (
-    "resources",
-    "iterations",
-    "sweep",
-    "compare",
-    "build.resources",
-    "site.follow_up",
-    "job.share",
-    *_READING,
-)
-_FIXED = ("sweep.dir", "sweep.name", "sweep.rules")
 
 
 def replan(folder: SweepFolder, plan: Plan, overrides: Sequence[str], current_code: bool, epoch: int) -> Plan:
@@ -65,10 +53,10 @@ def replan(folder: SweepFolder, plan: Plan, overrides: Sequence[str], current_co
     planned, reading_config = with_live_reading(folder, plan, planned, configs, current_code)
     if reading_config != plan.reading_config:
         changed += [
-            *_READING,
+            *READING,
             *(["compare."] if planned.comparing != frozen_question or not reading_config else []),
         ]
-    rereads = any(key.startswith(_READING) for key in changed)
+    rereads = any(key.startswith(READING) for key in changed)
     known = [] if current_code else [*plan.points, *plan.builds]
     points, builds = Freezer(planned, folder, known).freeze(planned.drafts)
     amendments = _amendments(plan, points, builds, current_code, epoch, rereads)
@@ -127,8 +115,7 @@ def _added(old: Sequence[Tree], varied: dict[str, list[Any]]) -> list[Tree]:
 
 def _refuse_other_keys(changed: Collection[str], swept: Collection[str]) -> None:
     for key in changed:
-        allowed = key in swept or any(f"{key}.".startswith(f"{section}.") for section in _CHANGEABLE)
-        if key in _FIXED or not allowed:
+        if not (key in swept or can_change(key)):
             raise InputError(
                 f"resume cannot change {key}: finished trials would no longer match the rest. It can change "
                 "resources or how results are read, raise iterations, "
