@@ -48,7 +48,7 @@ def write(report: Report, outdir: Path, progress: bool = False) -> Path:
     The files of an earlier drawing that this one lacks are removed.
     """
     comparison, ordered = report.comparison, in_numeric_order(report.comparison)
-    grid = None if comparison.question.is_study else heatmap.build(ordered)
+    grid = _grid(ordered)
     drawn = machine_readable.study_csvs(comparison) | _scaling_pictures(comparison) | _pictures(ordered, grid)
     drawn |= _profiles(report)
     files: _Files = {
@@ -78,6 +78,14 @@ def write(report: Report, outdir: Path, progress: bool = False) -> Path:
     return outdir / "report.html"
 
 
+def write_page(report: Report, outdir: Path) -> None:
+    """Write report.html alone."""
+    ordered = in_numeric_order(report.comparison)
+    _replace(
+        outdir / "report.html", page.to_html(replace(report, comparison=ordered), _grid(ordered), outdir)
+    )
+
+
 def file_names(names: Iterable[str]) -> dict[str, str]:
     """Return a safe file name for each name, distinct even where case is ignored. Plain ones stay."""
     found, taken = {}, set()
@@ -90,6 +98,10 @@ def file_names(names: Iterable[str]) -> dict[str, str]:
         taken.add(safe.lower())
         found[name] = safe
     return found
+
+
+def _grid(comparison: Comparison) -> heatmap.Heatmap | None:
+    return None if comparison.question.is_study else heatmap.build(comparison)
 
 
 def _profiles(report: Report) -> _Files:

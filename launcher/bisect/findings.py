@@ -1,7 +1,7 @@
 """What pairs and bisections find, and its wording. Nights save these, so fields may only be added."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Self
@@ -9,6 +9,7 @@ from typing import Self
 from analysis.model.labels import plain
 from analysis.model.measurements import Better
 from analysis.model.results import Row, Verdict, verdict_word
+from analysis.model.units import is_bytes
 from analysis.report import formatting
 from launcher.bisect.series import SeriesKey, series_key
 
@@ -40,13 +41,16 @@ class Slowdown:
     speedup: float | None
     low: float | None
     high: float | None
-    unit: str = ""  # this and the next are unknown in older nights
+    unit: str = ""  # this and the rest are unknown in older nights
     better: Better | None = None
+    baseline_value: float | None = None
+    value: float | None = None
 
     @classmethod
     def of(cls, row: Row) -> Self:
         """Return the change that a comparison's row shows."""
-        return cls(series_key(row), row.speedup, row.low, row.high, row.unit, row.better)
+        values = row.baseline_value, row.value
+        return cls(series_key(row), row.speedup, row.low, row.high, row.unit, row.better, *values)
 
     @property
     def worse(self) -> str:
@@ -56,19 +60,39 @@ class Slowdown:
     def worse_by(self, ratio: float) -> str:
         """Spell a ratio by which the series is worse, such as `8.0% worse`, `54x slower` or `3.0x larger`."""
         if round(ratio, 2) < LARGE:
-            return f"{ratio - 1:.1%} worse"
+            return f"{ratio - 1:.1%} {'larger' if self.worse == 'larger' else 'worse'}"
         return f"{factor(ratio)} {self.worse}"
+
+    @property
+    def amount(self) -> str:
+        """The change in words."""
+        return self.worse_by(1 / self.speedup) if self.speedup else "worse, from or to 0"
+
+    @property
+    def estimate(self) -> str:
+        """The speed-up with its interval, or for bytes the ratio of the sizes. Empty if there is none."""
+        if not self.speedup:
+            return ""
+        ratio, low, high = self.speedup, self.low, self.high
+        if not is_bytes(self.unit):
+            return f"speed-up {formatting.speedup(ratio)}, {formatting.interval(low, high)}"
+        if self.better is not Better.HIGHER:
+            ratio, low, high = 1 / ratio, 1 / high if high else None, 1 / low if low else None
+        return f"{formatting.ratio(ratio)}x the size, {formatting.interval(low, high)}"
 
     @property
     def size(self) -> str:
         """The change in words, with its interval."""
-        if self.speedup is None:
-            return "worse, from or to 0"
-        ratio = f"speed-up {formatting.speedup(self.speedup)}, {formatting.interval(self.low, self.high)}"
-        return f"{self.worse_by(1 / self.speedup)} ({ratio})"
+        return f"{self.amount} ({self.estimate})" if self.speedup else self.amount
 
     def __str__(self) -> str:
         return f"{self.series}: {self.size}"
+
+
+def worse_words(slowdowns: Iterable[Slowdown]) -> str:
+    """Return the words for these changes, such as `slower` or `slower and larger`."""
+    words = sorted({slowdown.worse for slowdown in slowdowns}, key=lambda word: (word != "slower", word))
+    return " and ".join(words)
 
 
 @dataclass(frozen=True, slots=True)

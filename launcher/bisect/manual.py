@@ -47,16 +47,17 @@ class BisectResult:
     culprits: Sequence[Blame] = ()  # the first is the one that `commit` and the fields beside it describe
 
 
-def create(request: Request, good: str, bad: str, explain: bool = False) -> Path:
+def create(sweep: Request | SweepFactory, good: str, bad: str, explain: bool = False) -> Path:
     """Make a bisection's folder, or find the one that is there, and return its path.
 
+    `sweep` is as typed, or as a nightly has frozen it.
     The same commits and config give the same folder, so that repeating the command carries on.
     """
-    project = Path(request.project)
+    project = Path(sweep.project)
     repo = commits.repository(project)
     good, bad = commits.resolve(repo, good), commits.resolve(repo, bad)
     commits.between(repo, good, bad)
-    settled, planned = recipe.settle(request)
+    settled, planned = recipe.settle(sweep) if isinstance(sweep, Request) else sweep.settle()
     if explain:
         profiles.check(planned)
     where = "-local" if settled.local else ""

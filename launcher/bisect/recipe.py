@@ -85,6 +85,11 @@ class SweepFactory:
     project: Path
     builds: str = ""  # a suffix for the build cache, so that pruning cannot touch other sweeps' builds
 
+    def settle(self) -> tuple[Recipe, DraftPlan]:
+        """Plan the recipe as it was frozen, and return it for this project, with the plan."""
+        request = replace(self.recipe.request, project=str(self.project))
+        return replace(self.recipe, request=request), self._plan([], [])
+
     def single(self, path: Path, commit: str | None) -> SweepFolder:
         """Make the whole sweep at one commit, or from the project's files as they are if that is None."""
         if SweepFolder(path).plan.exists():

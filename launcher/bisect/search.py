@@ -73,7 +73,7 @@ class Search:
         if undone:
             since = self._judge(before[-1], after[undone], symptom, 1, Purpose.STEP)
             if rest and symptom.step_mark(since) is Mark.GOOD:
-                self.skipped[after[0]] = f"it is slower, but {after[undone][:12]} undoes that"
+                self.skipped[after[0]] = f"it is worse, but {after[undone][:12]} undoes that"
                 return rest
             blame = replace(blame, details=[f"{after[undone][:12]} takes a part of this back."])
         if confirmed:

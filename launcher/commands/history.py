@@ -1,9 +1,9 @@
 """`launcher history`: shows a nightly's history, accepts a night, or prunes old ones."""
 
 import argparse
+from pathlib import Path
 
 from analysis.errors import InputError
-from analysis.files import write_atomically
 from launcher.commands.arguments import verb_parser
 from launcher.messages import count, say, short
 
@@ -44,14 +44,12 @@ def main(argv: list[str]) -> int:
 
 
 def _show(name: str, match: str | None, as_json: bool) -> None:
-    from launcher.nightly import folder
-    from launcher.nightly.history import overview, reader
-    from launcher.nightly.report import page, terminal
+    from launcher.nightly import folder, pages
+    from launcher.nightly.history import overview
+    from launcher.nightly.report import terminal
 
     found = folder.find(name)
-    nights, damaged = found.nights()
-    history, warnings = reader.history(found, nights)
-    whole = overview.build_overview(name, history, [*damaged, *warnings])
+    whole = pages.read_overview(found)
     shown = whole.matching(match) if match else whole
     if match and not shown.series:
         raise InputError(
@@ -64,14 +62,14 @@ def _show(name: str, match: str | None, as_json: bool) -> None:
         return
     terminal.show(shown)
     try:
-        write_atomically(found.page, page.to_html(whole, found.path))
+        pages.draw(found, whole, Path.cwd())
         say(f"Report: {short(found.page)}")
     except OSError as error:
         say(f"warning: {short(found.page)} is not drawn again: {error.strerror}.")
 
 
 def _accept(name: str) -> None:
-    from launcher.nightly import folder
+    from launcher.nightly import folder, pages
     from launcher.nightly.history import reader
 
     found = folder.find(name)
@@ -88,11 +86,12 @@ def _accept(name: str) -> None:
         say(f"The newest night, {finished[-1].name}, measured nothing, so it cannot be accepted.")
     if night.state == "wrong":
         say("Only a changed output is accepted. A wrong answer, or points that disagree, will alarm again.")
+    pages.refresh(found, Path.cwd())
 
 
 def _prune(name: str, keep: int) -> None:
     from analysis.report.formatting import size
-    from launcher.nightly import folder, pruning
+    from launcher.nightly import folder, pages, pruning
     from launcher.sweep import locks
 
     found = folder.find(name)
@@ -103,3 +102,4 @@ def _prune(name: str, keep: int) -> None:
     except locks.Busy:
         raise InputError(f"A night of {name} is running, and may need old builds. Try again later.") from None
     print(f"Pruned {count(pruned, 'night')}, which freed {size(freed)}. Their measurements stay.")
+    pages.refresh(found, Path.cwd())

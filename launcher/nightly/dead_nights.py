@@ -70,7 +70,7 @@ def record(
     home: NightlyFolder, nightly: Nightly, project: Path, night: Night, details: Sequence[str], ended: bool
 ) -> None:
     """Save a night as dead, and notify at once: what killed one job may kill the next before its end."""
-    from launcher.nightly import notification
+    from launcher.nightly import notification, pages
 
     night = replace(
         night,
@@ -79,7 +79,8 @@ def record(
         alarms=[*night.alarms, Alarm(AlarmKind.INCOMPLETE, details)],
         undelivered=bool(nightly.notify),
     )
-    text = notification.summarise(home, nightly, notification.overview_of(nightly, night))
+    text = notification.summarise(home, notification.overview_of(nightly, night), project)
     home.save_night(night)
     print(text, end="", flush=True)
     notification.deliver(home, nightly, project)
+    pages.refresh(home, project)

@@ -84,6 +84,10 @@ class NightlyFolder:
         """Return the folder of the night with this name."""
         return self.path / "nights" / name
 
+    def night_page(self, name: str) -> Path:
+        """Return the path of a night's page."""
+        return self.night(name) / "night.html"
+
     def log(self, date: datetime.date) -> Path:
         """Return the path of the log of a date's Slurm job."""
         return self.logs / f"{date}.log"

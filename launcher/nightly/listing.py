@@ -1,5 +1,6 @@
 """What `nightly list` shows."""
 
+import contextlib
 import datetime
 import shlex
 import time
@@ -9,12 +10,13 @@ from enum import StrEnum
 
 import msgspec
 
+from analysis.errors import InputError
 from launcher.backends.client import SlurmError
 from launcher.messages import count, plain, say
 from launcher.nightly import booking, dead_nights
 from launcher.nightly.clock import DAY
 from launcher.nightly.folder import Nightly, NightlyFolder
-from launcher.nightly.records import Night, spans
+from launcher.nightly.records import STILL_OPEN, Night, spans
 from launcher.sweep import locks
 
 
@@ -36,6 +38,7 @@ class LastNight:
     commit: str | None
     state: str
     open: bool  # a regression that has alarmed still stands
+    label: str  # the state for people
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +72,6 @@ def entry(home: NightlyFolder) -> ListedNightly:
         warnings.append(f"The notify command has not taken the alarm of {', '.join(undelivered)}.")
     died = _died(home, nightly, nights, queue.dates)
     missed = [] if nightly.removed else [day for day in nightly.missed(nights, queue.stop) if day not in died]
-    last = nights[-1] if nights else None
     return ListedNightly(
         nightly.name,
         queue.state,
@@ -80,12 +82,20 @@ def entry(home: NightlyFolder) -> ListedNightly:
         clock.moment(booked.date) if booked else None,
         booked.job if booked else None,
         len(nights),
-        LastNight(last.name, last.commit, last.state, last.label != last.state) if last else None,
+        _last(home, nights[-1]) if nights else None,
         missed,
         warnings,
         died,
         nightly.alarm_on,
     )
+
+
+def _last(home: NightlyFolder, night: Night) -> LastNight:
+    label = night.label
+    with contextlib.suppress(InputError):  # a damaged record accepts nothing
+        if night.name in home.accepted():
+            label = f"{night.word}, and accepted"
+    return LastNight(night.name, night.commit, night.state, label == STILL_OPEN, label)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,8 +162,7 @@ def show(entries: Sequence[ListedNightly], as_json: bool) -> None:
             lines.append(f"  next    {item.next:%Y-%m-%d %H:%M} {item.zone or 'local time'}, job {item.job}")
         if last := item.last:
             where = f" at {last.commit[:12]}" if last.commit else ""
-            state = f"{last.state}, but a regression is still open" if last.open else last.state
-            lines.append(f"  last    {last.name}{where}: {state} ({count(item.nights, 'night')} in all)")
+            lines.append(f"  last    {last.name}{where}: {last.label} ({count(item.nights, 'night')} in all)")
         if item.died:
             lines.append(f"  died    {spans(item.died)}")
         if item.missed:

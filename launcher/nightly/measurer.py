@@ -18,10 +18,11 @@ from launcher.nightly.checks.context import Rerun
 from launcher.nightly.folder import NightlyFolder
 from launcher.nightly.history import reader
 from launcher.nightly.outcomes import AlarmKind
-from launcher.nightly.records import Alarm, Night
+from launcher.nightly.records import Alarm, NewCommit, Night
 from launcher.results import loading
 from launcher.sweep.records import LOG_ENDS
 
+MAX_COMMITS = 50  # that an alarm lists
 _FAULTS = {AlarmKind.WRONG: Fault.WRONG, AlarmKind.SLOWER: Fault.SLOWER, AlarmKind.INCOMPLETE: Fault.BROKEN}
 
 
@@ -83,14 +84,21 @@ class NightMeasurer:
         for alarm in night.alarms:
             try:
                 if alarm.good and night.commit:
-                    alarm = replace(
-                        alarm, rewritten=not commits.leads_to(self._repo, alarm.good, night.commit)
-                    )
+                    alarm = self._with_commits(alarm, alarm.good, night.commit)
                     alarm = _as_before(alarm, night, before) or self._bisected(alarm, bisect, notes)
             except (InputError, OSError, bisection.Cancelled) as error:
                 notes.append(f"Not bisected: {error}")
             alarms.append(self._profiled(alarm) if self._explain else alarm)
         return replace(night, alarms=alarms, notes=notes)
+
+    def _with_commits(self, alarm: Alarm, good: str, bad: str) -> Alarm:
+        """Return the alarm with the commits from `good` to `bad`, unless the branch was rewritten."""
+        repo = self._repo
+        if not commits.leads_to(repo, good, bad):
+            return replace(alarm, rewritten=True)
+        line = commits.between(repo, good, bad)
+        listed = [NewCommit(commit, commits.subject(repo, commit)) for commit in line[:MAX_COMMITS]]
+        return replace(alarm, commits=listed, commit_count=len(line))
 
     def _bisected(self, alarm: Alarm, bisect: bool, notes: list[str]) -> Alarm:
         """Return the alarm with its culprits, if a search is wanted or costs nothing.

@@ -20,12 +20,12 @@ def overview_of(nightly: Nightly, night: Night) -> Overview:
     return build_overview(nightly.name, table.join([night], [table.NightValues()]))
 
 
-def summarise(home: NightlyFolder, nightly: Nightly, overview: Overview) -> str:
+def summarise(home: NightlyFolder, overview: Overview, project: Path) -> str:
     """Write the newest night's summary.md and junit.xml, and return the Markdown.
 
     They go in the night's folder, and again beside nightly.json, where a CI job finds them.
     """
-    text = summary.to_markdown(overview, home.path, nightly.recipe.arguments)
+    text = summary.to_markdown(overview, home, project)
     for folder in (home.night(overview.history.nights[-1].name), home.path):
         write_atomically(folder / "summary.md", text)
         write_atomically(folder / "junit.xml", summary.to_junit(overview))
@@ -43,9 +43,7 @@ def deliver(home: NightlyFolder, nightly: Nightly, project: Path) -> None:
         try:
             text = (home.night(night.name) / "summary.md").read_bytes()
         except OSError:
-            text = summary.to_markdown(
-                overview_of(nightly, night), home.path, nightly.recipe.arguments
-            ).encode()
+            text = summary.to_markdown(overview_of(nightly, night), home, project).encode()
         if failure := send(nightly.notify, text, project):
             say(f"warning: The alarm of {night.name} is not sent; the next night tries again: {failure}")
         else:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
 
-from launcher.bisect.findings import Blame, Slowdown, TopFunctions
+from launcher.bisect.findings import Blame, Slowdown, TopFunctions, worse_words
 from launcher.bisect.series import SeriesKey
 from launcher.nightly.outcomes import AlarmKind, OutcomeGroup, OutputKey, Reason, night_state
+
+STILL_OPEN = "fine, but a regression is still open"
 
 
 class ConfirmationResult(StrEnum):
@@ -33,6 +35,14 @@ class Confirmation:
 
 
 @dataclass(frozen=True, slots=True)
+class NewCommit:
+    """A commit that came after the last good one."""
+
+    commit: str
+    subject: str
+
+
+@dataclass(frozen=True, slots=True)
 class Alarm:
     """One reason why a night is not fine, with its evidence."""
 
@@ -48,6 +58,8 @@ class Alarm:
     machine: bool = False  # the code is the same on both sides
     rewritten: bool = False  # `good` is no longer among the ancestors, so no bisection can start there
     profile: TopFunctions | None = None  # of the two ends, with --explain, where no culprit has its own
+    commits: Sequence[NewCommit] = ()  # the first of those after `good`, oldest first
+    commit_count: int | None = None  # of all those; unknown in older nights, and if `rewritten`
 
     @property
     def blames(self) -> Sequence[Blame]:
@@ -95,11 +107,23 @@ class Night:
         return "unfinished" if self.ended is None else str(self.worst or "fine")
 
     @property
+    def word(self) -> str:
+        """The state for people, to whom a regression in bytes is `larger`."""
+        if self.state != AlarmKind.SLOWER:
+            return self.state
+        slowdowns = [slowdown for alarm in self.alarms for slowdown in alarm.slower]
+        is_limit = not any(alarm.machine for alarm in self.alarms)
+        return worse_words(slowdowns) or ("past a limit" if is_limit else self.state)
+
+    @property
+    def had_open_regression(self) -> bool:
+        """Whether an earlier night's regression still stood on this night."""
+        return any(outcome.reason is Reason.OPEN for outcome in self.outcomes or ())
+
+    @property
     def label(self) -> str:
-        """The state for people. A regression alarms only once, so later nights say that it stands."""
-        if self.state == "fine" and any(outcome.reason is Reason.OPEN for outcome in self.outcomes or ()):
-            return "fine, but a regression is still open"
-        return self.state
+        """The night in a few words. A regression alarms only once, so later nights say that it stands."""
+        return STILL_OPEN if self.state == "fine" and self.had_open_regression else self.word
 
     def reason_of(self, subject: str | OutputKey) -> Reason | None:
         """Return the reason that the night gave a point or an output, if any."""

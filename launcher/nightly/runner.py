@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from analysis.errors import InputError
-from analysis.files import write_atomically
 from launcher import git
 from launcher.backends.client import SlurmError
 from launcher.bisect import commits
@@ -17,7 +16,7 @@ from launcher.bisect.pairs import Pairs
 from launcher.bisect.recipe import SweepFactory
 from launcher.bisect.waiting import Wait
 from launcher.messages import say, short
-from launcher.nightly import booking, dead_nights, notification, pruning
+from launcher.nightly import booking, dead_nights, notification, pages, pruning, sweep_reports
 from launcher.nightly.checks.context import AlarmRules
 from launcher.nightly.checks.review import review_night
 from launcher.nightly.folder import MACHINE, Nightly, NightlyFolder
@@ -26,8 +25,7 @@ from launcher.nightly.history.overview import build_overview
 from launcher.nightly.measurer import NightMeasurer
 from launcher.nightly.outcomes import AlarmKind
 from launcher.nightly.records import Alarm, Night
-from launcher.nightly.report import page
-from launcher.results import comparing, loading, report
+from launcher.results import comparing, loading, notices, report
 from launcher.sweep.folder import SweepFolder
 
 
@@ -92,24 +90,27 @@ class NightRunner:
         home, nightly = self.home, self.nightly
         say(f"Night {night.name} of {nightly.name}: {short(home.night(night.name))}")
         told = night.alarms if night.died and not night.undelivered else None
-        earlier = [other for other in home.nights()[0] if other.started < night.started]
+        nights = home.nights()[0]
+        earlier = [other for other in nights if other.started < night.started]
         night = replace(night, outcomes=())
         if night.commit or not nightly.ref:
             night = self._reviewed(night, earlier)
         night = replace(night, ended=time.time())
         try:
             overview = build_overview(nightly.name, *reader.history(home, [*earlier, night]))
-            write_atomically(home.page, page.to_html(overview, home.path))
+            pages.draw(home, overview, self.project)
+            is_drawn = len(nights) == len(earlier) + 1  # else later nights are not on the pages
         except Exception as error:
-            night = _failed(night, error)
+            night, is_drawn = _failed(night, error), False
             overview = notification.overview_of(nightly, night)
-        print(notification.summarise(home, nightly, overview), end="", flush=True)
+        print(notification.summarise(home, overview, self.project), end="", flush=True)
         # Until this is saved, a second try does all of the above again.
         news = bool(night.worst) and list(night.alarms) != told
         night = home.save_night(replace(night, undelivered=news and bool(nightly.notify)))
         notification.deliver(home, nightly, self.project)
-        if nightly.keep is not None:
-            pruning.prune(home, nightly.keep)
+        pruned = nightly.keep is not None and pruning.prune(home, nightly.keep)[0]
+        if pruned or not is_drawn:
+            pages.refresh(home, self.project)
         return night
 
     def _reviewed(self, night: Night, earlier: Sequence[Night]) -> Night:
@@ -131,6 +132,7 @@ class NightRunner:
             night = replace(reviewed, alarms=[*night.alarms, *found], notes=[*warnings, *reviewed.notes])
             night = measurer.with_culprits(night, earlier[-1] if earlier else None, self.nightly.bisect)
             if sweep.plan.report:
+                notices.write(folder, sweep_reports.notice(home, replace(night, ended=time.time()), folder))
                 report.write_report(sweep, own, folder.report)
             return night
         except Exception as error:

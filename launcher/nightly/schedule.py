@@ -13,7 +13,7 @@ from launcher.backends.client import SlurmError
 from launcher.bisect import commits, profiles, recipe
 from launcher.bisect.records import FORMAT
 from launcher.messages import count, say, short
-from launcher.nightly import booking, pruning
+from launcher.nightly import booking, pages, pruning
 from launcher.nightly.clock import DAY, Clock, local_zone, time_of_day
 from launcher.nightly.folder import MACHINE, Nightly, NightlyFolder, named
 from launcher.nightly.outcomes import AlarmKind
@@ -163,5 +163,7 @@ def remove(home: NightlyFolder) -> int:
             if night.ended is None:
                 alarm = Alarm(AlarmKind.INCOMPLETE, [f"{nightly.name} was removed during this night."])
                 home.save_night(replace(night, ended=time.time(), alarms=[*night.alarms, alarm]))
+        if unfinished:
+            pages.refresh(home, Path.cwd())
     print(f"Removed {nightly.name}. Its history stays in {short(home.path)}.")
     return 0

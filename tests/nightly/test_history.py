@@ -3,14 +3,12 @@
 import datetime
 import json
 import math
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from analysis.files import write_atomically
 from analysis.history.change_points import changes, levels, noise
 from analysis.model.measurements import Better, Reading, Series
 from analysis.model.trials import FailedAttempt, MeasuredPoint, MeasuredTrial
@@ -18,7 +16,8 @@ from launcher.bisect import pair_result
 from launcher.nightly.history import regressions, table
 from launcher.nightly.outcomes import AlarmKind, OutcomeGroup, Reason, night_state
 from launcher.nightly.records import ConfirmationResult, Night
-from launcher.nightly.report import page, summary, terminal
+from launcher.nightly.report import terminal
+from launcher.nightly.report.alarms import alarm_lines
 from tests.nightly.world import Code, World
 
 TIGERBEETLE = Path(__file__).parents[3] / "shared/data/changepoints/tigerbeetle.json"
@@ -348,7 +347,7 @@ def test_a_watched_machine_alarms_once_if_its_change_stands(new_commits):
     assert [night.state for night in world.nights] == ["fine"] * 4 + ["slower", "fine", "fine"]
     (alarm,) = world.nights[4].alarms
     assert (alarm.machine, alarm.good, world.reruns) == (True, None, 2)
-    assert "Changed: cpu from old to new." in summary.alarm_lines(world.nights[4], alarm)
+    assert "Changed: cpu from old to new." in alarm_lines(world.nights[4], alarm)
     assert world.overview().open
     world.speed = 1
     assert world.night().label == "fine"
@@ -367,23 +366,3 @@ def test_a_night_that_looked_at_nothing_is_not_fine():
     assert night_state([]) is night_state([OutcomeGroup(Reason.WAIVED, points=["a"])]) is AlarmKind.INCOMPLETE
     assert night_state([ran]) is None
     assert night_state([ran, OutcomeGroup(Reason.ABSENT), OutcomeGroup(Reason.SLOWER)]) is AlarmKind.SLOWER
-
-
-def test_the_page_draws_each_series_in_a_browser(tmp_path):
-    sync_api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    nights = Nights()
-    for cost in (1, 1, 1, 1.2, 1.2, 1.2):
-        nights.run(**{"</script><b>time": cost, "other": 1})
-    write_atomically(tmp_path / "history.html", page.to_html(nights.overview(), tmp_path))
-    with sync_api.sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=chromium).new_page()
-        errors = []
-        tab.on("pageerror", lambda error: errors.append(error))
-        tab.goto((tmp_path / "history.html").as_uri())
-        sync_api.expect(tab.locator("figure svg")).to_have_count(2, timeout=60_000)
-        assert "(worse) on n3" in tab.locator("figure").first.inner_text()
-        tab.fill("#filter", "<b>time")
-        assert tab.locator("figcaption b").all_inner_texts() == ["b p=a </script><b>time"]
-    assert errors == []

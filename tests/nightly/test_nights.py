@@ -23,7 +23,7 @@ def test_a_regression_alarms_once_and_stays_open_until_accepted(bench):
 
     summary = bench.night(status=1)
     assert "step: 20.0% worse" in summary
-    assert f"launcher bisect --good {bench.first[:12]} --bad {slow[:12]} -- sweep.report=false" in summary
+    assert f"launcher bisect --nightly perf --good {bench.first[:12]} --bad {slow[:12]}" in summary
     assert bench.inbox.read_text() == summary == (bench.home / "summary.md").read_text()
     assert ElementTree.parse(bench.home / "junit.xml").getroot().get("failures") == "1"
     assert (project.dir / "cost").read_text() == "5"
@@ -36,6 +36,7 @@ def test_a_regression_alarms_once_and_stays_open_until_accepted(bench):
     assert "<b>Slow" not in (bench.home / "history.html").read_text()
 
     project.run("history", "accept", "perf")
+    assert ": fine, and accepted (" in project.run("nightly", "list").stdout
     project.run("history", "prune", "perf", "--keep", "1")
     first, *_, last = sorted(bench.home.glob("nights/*"))
     assert not [*first.glob("sweep/code-*/"), *first.glob("sweep/trials/*/trial.log")]
@@ -146,6 +147,12 @@ def test_a_killed_night_is_finished_at_its_own_commit_and_nights_do_not_overlap(
 def test_bad_input_adds_nothing(bench, words, message):
     assert message in bench.project.run("nightly", "add", *words, status=2).stderr
     assert not list(bench.project.dir.glob("sweeps/nightly/*"))
+
+
+def test_a_bisection_takes_a_nightly_or_arguments_but_not_both(project):
+    words = ["bisect", "--nightly", "perf", "--good", "HEAD~"]
+    assert "brings its own arguments" in project.run(*words, "--", "iterations=3", status=2).stderr
+    assert "no nightly called perf" in project.run(*words, status=2).stderr
 
 
 def test_one_wrong_benchmark_does_not_hide_that_another_is_slower(bench):

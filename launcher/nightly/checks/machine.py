@@ -8,6 +8,7 @@ import numpy as np
 from analysis.compare import conditions
 from analysis.history.change_points import Floats
 from analysis.history.suspects import usual_noise
+from analysis.model.results import Verdict, verdict_word
 from analysis.model.trials import MeasuredPoint
 from launcher.bisect.findings import Slowdown
 from launcher.bisect.series import SeriesKey
@@ -59,7 +60,7 @@ def check_machine(review: NightReview, good: int, cleared: Sequence[Suspect], li
     if slower:
         _raise_alarm(review, night, rerun, slower)
     else:
-        review.notes.append(f"Measured again, the machine is not shown to be slower than on {night.name}.")
+        review.notes.append(f"Measured again, the machine is not shown to do worse than on {night.name}.")
 
 
 def _earlier_values(
@@ -84,9 +85,9 @@ def _raise_alarm(review: NightReview, night: Night, rerun: Rerun, slower: list[S
     keys = [slowdown.series for slowdown in slower]
     older = review.measurer.points(night)
     lines = [line for key in keys for line in contrast(older.get(key.point), rerun.points[key.point])]
-    details = [f"The same code was faster on {night.name}.", *dict.fromkeys(lines)]
-    if night.commit is None:
-        details[0] = f"It was faster on {night.name}."
+    code = "The same code" if night.commit else "It"
+    word = verdict_word(Verdict.FASTER, slower[0].unit, slower[0].better)
+    details = [f"{code} was {word} on {night.name}.", *dict.fromkeys(lines)]
     review.mark(keys, Reason.SLOWER, f"the machine is slower than on {night.name}")
     review.checks.append(Confirmation(night.name, ConfirmationResult.CONFIRMED, keys, slower=slower))
     review.alarms.append(Alarm(AlarmKind.SLOWER, details, slower=slower, sweep=rerun.sweep, machine=True))

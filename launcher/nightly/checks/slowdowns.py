@@ -131,7 +131,7 @@ def _unsettled(
             continue  # the older commit has no such series
         if not row or doubt or row.verdict in (Verdict.MISSING, Verdict.SKIPPED, Verdict.WRONG):
             why = doubt or (row.reason if row else None) or pair.failure or "it gave no result"
-            unsettled[key] = f"it may be slower, and could not be measured again: {why}"
+            unsettled[key] = f"it may be worse, and could not be measured again: {why}"
         elif row.verdict is Verdict.UNSURE and _looks_slower(row, limit):
             change = Slowdown.of(row)
             unsettled[key] = f"neither confirmed nor cleared, at {change.size}: {row.reason}"

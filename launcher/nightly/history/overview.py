@@ -1,6 +1,7 @@
 """A history with its changes found and explained: all that is shown of it, and its JSON."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -10,12 +11,12 @@ import msgspec
 from analysis.history.change_points import Change, ChangeShape, Floats, changes, levels
 from analysis.model.measurements import Better
 from analysis.model.units import is_bytes
-from launcher.bisect.findings import LARGE, factor
+from launcher.bisect.findings import LARGE, Slowdown, factor
 from launcher.bisect.series import SeriesKey
 from launcher.nightly.history import regressions
 from launcher.nightly.history.table import History, SeriesInfo
 from launcher.nightly.outcomes import AlarmKind, OutputKey, SubjectState
-from launcher.nightly.records import Alarm, Night
+from launcher.nightly.records import STILL_OPEN, Alarm, Night
 
 LEAST_CHANGE = 0.02
 
@@ -79,15 +80,35 @@ class Overview:
     open: Sequence[tuple[Night, Alarm]]
     warnings: Sequence[str]
 
+    @property
+    def label(self) -> str:
+        """The newest night in a few words, as things stand now."""
+        night = self.history.nights[-1]
+        if night.name in self.history.accepted:
+            return f"{night.word}, and accepted"
+        return STILL_OPEN if night.state == "fine" and self.open else night.word
+
     def matching(self, text: str) -> "Overview":
         """Return the overview with only the series whose name holds every word of `text`."""
-        words = text.lower().split()
-        found = [t for t in self.series if all(word in str(t.heading.key).lower() for word in words)]
-        return replace(self, series=found)
+        names = [str(item.heading.key).lower() for item in self.series]
+        patterns = [_pattern(word, names) for word in text.lower().split()]
+        named = zip(self.series, names, strict=True)
+        return replace(self, series=[item for item, name in named if all(p.search(name) for p in patterns)])
+
+
+def _pattern(word: str, names: Sequence[str]) -> re.Pattern[str]:
+    """`name=value` is matched whole where some series has it so, and a number never as part of another."""
+    whole = re.compile(rf"(?<![^\s./]){re.escape(word)}(?!\S)")
+    if "=" in word and any(map(whole.search, names)):
+        return whole
+    before = r"(?<!\d)(?<!\d\.)" if re.fullmatch(r"[\d.]+", word) else ""
+    after = r"(?!\.?\d)" if re.search(r"(^|[=:/])-?[\d.]*\d$", word) else ""
+    return re.compile(before + re.escape(word) + after)
 
 
 def build_overview(name: str, history: History, warnings: Sequence[str] = ()) -> Overview:
     """Find and explain the changes in every series of a history."""
+    history = _with_units(history)
     badness = history.badness()
     cut = levels(badness, history.errors) if history.headings else []
     alarms: dict[SeriesKey, list[tuple[int, Alarm]]] = {}
@@ -107,6 +128,25 @@ def build_overview(name: str, history: History, warnings: Sequence[str] = ()) ->
         items.append(SeriesOverview(heading, history.values[row], explained, heading.key in unmended))
     items.sort(key=_urgency)
     return Overview(name, history, items, still, warnings)
+
+
+def _with_units(history: History) -> History:
+    """Give older nights' slowdowns the units that they were saved without, since their words need them."""
+    headings = {heading.key: heading for heading in history.headings}
+
+    def whole(slowdown: Slowdown) -> Slowdown:
+        heading = None if slowdown.better else headings.get(slowdown.series)
+        return replace(slowdown, unit=heading.unit, better=heading.better) if heading else slowdown
+
+    nights = [
+        replace(
+            night,
+            alarms=[replace(alarm, slower=list(map(whole, alarm.slower))) for alarm in night.alarms],
+            checks=[replace(check, slower=list(map(whole, check.slower))) for check in night.checks],
+        )
+        for night in history.nights
+    ]
+    return replace(history, nights=nights)
 
 
 def _urgency(item: SeriesOverview) -> tuple[bool, ...]:

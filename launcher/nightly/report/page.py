@@ -3,17 +3,17 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
 
 import msgspec
 
 from analysis.model.labels import plain
-from analysis.report import formatting, page
+from analysis.report import formatting
+from launcher.nightly.folder import NightlyFolder
 from launcher.nightly.history.overview import Overview, SeriesOverview
 from launcher.nightly.records import spans
-from launcher.nightly.report import summary
+from launcher.nightly.report import alarms
+from launcher.nightly.report.rendering import TEMPLATES, link, render
 
-TEMPLATES = Path(__file__).absolute().with_name("templates")
 MAX_SERIES = 1000
 MAX_VALUES = 400_000
 
@@ -30,39 +30,34 @@ class _Chart:
     open: bool
 
 
-def to_html(overview: Overview, folder: Path) -> str:
-    """Return the history's page, with links to the nights' reports that are in the nightly's `folder`."""
+def to_html(overview: Overview, home: NightlyFolder, project: Path) -> str:
+    """Return the history's page, which links to each night's."""
     history = overview.history
     room = min(MAX_SERIES, MAX_VALUES // max(1, len(history.nights)))
-    reports = {
-        night.name: quote(path)
-        for night in history.nights
-        if (folder / (path := f"nights/{night.name}/sweep/report/report.html")).exists()
-    }
+    links = {night.name: link(home.night_page(night.name), home.path) for night in history.nights}
     data = {
         "nights": [
-            [
-                night.name,
-                night.date.toordinal(),
-                (night.commit or "")[:12],
-                plain(night.subject),
-                bool(changed),
-            ]
+            {
+                "name": night.name,
+                "day": night.date.toordinal(),
+                "state": night.word,
+                "commit": plain(alarms.commit_line(night)),
+                "changed": bool(changed),
+                "link": links[night.name],
+            }
             for night, changed in zip(history.nights, history.changes, strict=True)
         ],
         "series": [_chart(overview, item) for item in overview.series[:room]],
     }
-    # Absolute paths name files of our own; `base.html` is still found among the report's templates.
-    return page.render(
-        str(TEMPLATES / "history.html"),
-        [str(TEMPLATES / "history.js")],
+    return render(
+        "history.html",
+        ["charts.js", "address.js", "filter.js", str(TEMPLATES / "history.js")],
         title=f"{overview.name}: history",
         overview=overview,
-        history=history,
-        reports=reports,
+        project=project,
+        links=links,
         left_out=max(0, len(overview.series) - room),
         data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
-        summary=summary,
         spans=spans,
     )
 

@@ -7,48 +7,14 @@ from xml.etree import ElementTree
 
 from analysis.model.labels import plain
 from analysis.report import formatting
-from launcher.bisect.findings import blame_lines, few
+from launcher.bisect.findings import few
+from launcher.nightly.folder import NightlyFolder
 from launcher.nightly.history.overview import Overview
 from launcher.nightly.outcomes import AlarmKind, Reason
-from launcher.nightly.records import Alarm, Night, spans
+from launcher.nightly.records import Night, spans
+from launcher.nightly.report.alarms import TITLES, advice, alarm_lines, commit_line, open_line, title
 
-TITLES = {
-    AlarmKind.SLOWER: "Confirmed regression",
-    AlarmKind.WRONG: "Wrong answer",
-    AlarmKind.INCOMPLETE: "Incomplete",
-}
 _ACCEPTABLE = (Reason.ABSENT, Reason.NO_BASELINE, Reason.UNCONFIRMED, Reason.UNSTEADY)
-
-
-def title(alarm: Alarm) -> str:
-    """Return an alarm's heading."""
-    if alarm.machine:
-        return "Slower machine" if alarm.kind is AlarmKind.SLOWER else "Another answer from the same code"
-    return "Past its limit" if alarm.kind is AlarmKind.SLOWER and not alarm.slower else TITLES[alarm.kind]
-
-
-def alarm_lines(night: Night, alarm: Alarm) -> list[str]:
-    """Return the lines that describe an alarm: the commits, the slowdowns and the details."""
-    lines = blame_lines(alarm.blames)
-    if alarm.good and night.commit:
-        whole = " In all:" if alarm.blames and alarm.slower else ""
-        ends = f"Good at {alarm.good[:12]}, bad at {night.commit[:12]}.{whole}"
-        if alarm.kind is AlarmKind.INCOMPLETE:  # the cause comes first, and need not be the code
-            return [*few(alarm.details), *lines, f"What failed last ran at {alarm.good[:12]}."]
-        lines.append(ends)
-    profiled = alarm.profile.lines if alarm.profile else []
-    return [*lines, *few([str(slowdown) for slowdown in alarm.slower]), *profiled, *few(alarm.details)]
-
-
-def open_line(night: Night, alarm: Alarm) -> str:
-    """Return one line for a regression that alarmed on `night` and is still open."""
-    worst = alarm.slower[0]
-    more = f" and {len(alarm.slower) - 1:,} more" if len(alarm.slower) > 1 else ""
-    causes = ["the machine"] if alarm.machine else []
-    for blame in (blame for blame in alarm.blames if blame.concerns(worst.series)):
-        own = [step.size.partition(" (")[0] for step in blame.slower if step.series == worst.series]
-        causes.append(f"{blame}, {own[0]}" if own else str(blame))
-    return f"Since {night.name}: {worst}{more}" + (f", from {'; '.join(causes)}" if causes else "")
 
 
 def acceptable(night: Night) -> bool:
@@ -60,31 +26,26 @@ def acceptable(night: Night) -> bool:
     return changed or skipped or gone or not reasons.isdisjoint(_ACCEPTABLE)
 
 
-def to_markdown(overview: Overview, folder: Path, arguments: Sequence[str]) -> str:
+def to_markdown(overview: Overview, home: NightlyFolder, project: Path) -> str:
     """Return the newest night's summary as Markdown.
 
     What came from users and programs is in code blocks, where it cannot be markup or a mention.
     """
     night = overview.history.nights[-1]
-    commit = f"{night.commit[:12]} {night.subject}" if night.commit else "no commit"
-    blocks = [f"# {overview.name}, night {night.name}: {night.label}", _block([commit])]
+    blocks = [f"# {overview.name}, night {night.name}: {night.label}", _block([commit_line(night)])]
     for alarm in night.alarms:
         lines = alarm_lines(night, alarm)
         if alarm.sweep:
-            lines.append(f"Evidence: launcher compare {shlex.quote(str(folder / alarm.sweep))}")
-        if alarm.rewritten:
-            lines.append("The branch was rewritten, and no longer leads from that commit to this one.")
-        elif alarm.good and night.commit and not alarm.blame:
-            ends = ["--good", alarm.good[:12], "--bad", night.commit[:12]]
-            lines.append(f"To find the commit: {shlex.join(['launcher', 'bisect', *ends, '--', *arguments])}")
-        blocks += [f"## {title(alarm)}", _block(lines)]
-    if still := [open_line(since, alarm) for since, alarm in overview.open if since.name != night.name]:
-        blocks += ["## Still open", _block(few(still))]
-    if notes := _notes(overview):
-        blocks += ["## Notes", _block(notes)]
+            lines.append(f"Evidence: launcher compare {shlex.quote(str(home.path / alarm.sweep))}")
+        blocks += [f"## {title(alarm)}", _block([*lines, *advice(overview, night, alarm, project)])]
+    if older := [(since, alarm) for since, alarm in overview.open if since.name != night.name]:
+        blocks += ["## Still open", _block(few([open_line(since, alarm) for since, alarm in older]))]
+    if noted := notes(overview):
+        blocks += ["## Notes", _block(noted)]
     accept = overview.open or acceptable(night)
     closing = [f"If this is intended: launcher history accept {overview.name}"] if accept else []
-    blocks += ["## More", _block([*closing, f"History: {folder / 'history.html'}"])]
+    pages = [f"This night: {home.night_page(night.name)}", f"History: {home.page}"]
+    blocks += ["## More", _block([*closing, *pages])]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -106,7 +67,7 @@ def to_junit(overview: Overview) -> str:
             ElementTree.SubElement(case, tag, message=lines[0] if lines else TITLES[kind]).text = "\n".join(
                 lines
             )
-    ElementTree.SubElement(suite, "system-out").text = "\n".join(map(plain, _notes(overview)))
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(map(plain, notes(overview)))
     for element in (root, suite):
         element.set("tests", "3")
         element.set("failures", str(len(kinds - {AlarmKind.INCOMPLETE})))
@@ -115,14 +76,15 @@ def to_junit(overview: Overview) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _notes(overview: Overview) -> list[str]:
-    night = overview.history.nights[-1]
+def notes(overview: Overview, index: int = -1) -> list[str]:
+    """Return a night's notes, after the nights that were missed and the conditions that changed."""
+    night = overview.history.nights[index]
     missed = (
         [f"Missed {formatting.count(len(night.missed), 'night')}: {spans(night.missed)}."]
         if night.missed
         else []
     )
-    changed = [f"Changed since the night before: {text}." for text in overview.history.changed(-1)]
+    changed = [f"Changed since the night before: {text}." for text in overview.history.changed(index)]
     return [*missed, *few(changed), *few(night.notes)]
 
 

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Sequence
 from analysis.model.labels import plain
 from analysis.report import formatting
 from launcher.nightly.history.overview import Overview, SeriesOverview
-from launcher.nightly.outcomes import AlarmKind
 from launcher.nightly.records import spans
-from launcher.nightly.report.summary import alarm_lines, open_line
+from launcher.nightly.report.alarms import advice, alarm_lines, caption, commit_lines, open_line
 
 MAX_NIGHTS = 14
 MAX_SERIES = 30
@@ -38,14 +37,21 @@ def lines(overview: Overview, width: int, bars: str) -> Iterator[str]:
         return
     yield ""
     yield from _nights(overview, width)
-    if gaps := [alarm for alarm in nights[-1].alarms if alarm.kind is not AlarmKind.SLOWER]:
+    if gaps := [alarm for alarm in nights[-1].alarms if not alarm.slower]:
         yield ""
         yield f"Night {nights[-1].name}"
-        yield from (f"  {plain(line)}" for alarm in gaps for line in alarm_lines(nights[-1], alarm))
+        for alarm in gaps:
+            told = [*alarm_lines(nights[-1], alarm), *advice(overview, nights[-1], alarm)]
+            yield from (f"  {plain(line)}" for line in told)
     if overview.open:
         yield ""
         yield "Open regressions"
-        yield from (f"  {open_line(night, alarm)}" for night, alarm in overview.open)
+        for night, alarm in overview.open:
+            yield f"  {open_line(night, alarm)}"
+            yield from (
+                f"    {plain(line)}"
+                for line in [*commit_lines(night, alarm), *advice(overview, night, alarm)]
+            )
     shown = nights[-(width - 26) :]
     if overview.series:
         yield ""
@@ -79,7 +85,7 @@ def _nights(overview: Overview, width: int) -> Iterator[str]:
     columns = [
         ["night", *(night.name for night in nights)],
         ["commit", *((night.commit or "-")[:12] for night in nights)],
-        ["state", *(night.state for night in nights)],
+        ["state", *(night.word for night in nights)],
         *(_column(item, first) for item in listed),
     ]
     widths = [max(map(len, column)) for column in columns]
@@ -88,7 +94,7 @@ def _nights(overview: Overview, width: int) -> Iterator[str]:
     for index, (night, row) in enumerate(zip(nights, rows[1:], strict=True), first):
         if night.missed:
             yield f"  missed: {spans(night.missed)}"
-        yield f"{row}  {plain(night.subject)[: max(0, width - len(row) - 2)]}"
+        yield f"{row}  {plain(caption(night))[: max(0, width - len(row) - 2)]}"
         yield from (f"  changed: {plain(text)}" for text in history.changed(index))
         if night.died:
             yield "  its job died"
