@@ -12,6 +12,8 @@ from analysis.report import canvas, folder, scaling_charts, scaling_pictures, te
 from analysis.report.contents import Report
 from analysis.report.shortening import shortener
 from analysis.studies.answer import answer
+from launcher.nightly.report import terminal as history_terminal
+from tests.nightly.world import Code, World
 from tests.report import scenes
 from tests.report.test_page import browser, column, visit  # noqa: F401
 
@@ -79,3 +81,14 @@ def test_studies_tell_long_names_apart(tmp_path, question):
     assert shown(" ".join(tables)) == shown(re.search("<table.*?</table>", page, re.S)[0]) == set(SIZES)
     assert shown(re.search('<div class="answers">.*?<section', page, re.S)[0]) <= set(SIZES)
     assert shown(screen.getvalue().replace("\n    ", "")) == set(SIZES)
+
+
+def test_a_history_tells_long_names_apart():
+    names = [model(size, 20) for size in SIZES[:2]]
+    world = World(names)
+    world.commit(Code())
+    world.night()
+    header = next(
+        line for line in history_terminal.lines(world.overview(), 80, "#") if line.startswith("night")
+    )
+    assert "-7b/" in header and "-13b/" in header

@@ -8,6 +8,7 @@ import msgspec
 
 from analysis.model.labels import plain
 from analysis.report import formatting
+from analysis.report.shortening import shortener
 from launcher.nightly.folder import NightlyFolder
 from launcher.nightly.history.overview import Overview, SeriesOverview
 from launcher.nightly.records import spans
@@ -35,6 +36,7 @@ def to_html(overview: Overview, home: NightlyFolder, project: Path) -> str:
     history = overview.history
     room = min(MAX_SERIES, MAX_VALUES // max(1, len(history.nights)))
     links = {night.name: link(home.night_page(night.name), home.path) for night in history.nights}
+    short = shortener((str(item.heading.key) for item in overview.series), 200)
     data = {
         "nights": [
             {
@@ -47,7 +49,7 @@ def to_html(overview: Overview, home: NightlyFolder, project: Path) -> str:
             }
             for night, changed in zip(history.nights, history.changes, strict=True)
         ],
-        "series": [_chart(overview, item) for item in overview.series[:room]],
+        "series": [_chart(overview, item, short(str(item.heading.key))) for item in overview.series[:room]],
     }
     return render(
         "history.html",
@@ -62,7 +64,7 @@ def to_html(overview: Overview, home: NightlyFolder, project: Path) -> str:
     )
 
 
-def _chart(overview: Overview, item: SeriesOverview) -> _Chart:
+def _chart(overview: Overview, item: SeriesOverview, title: str) -> _Chart:
     heading, nights = item.heading, overview.history.nights
     values = [None if math.isnan(value) else value for value in item.values.tolist()]
     factor, unit = formatting.scale(heading.unit, *values)
@@ -72,7 +74,7 @@ def _chart(overview: Overview, item: SeriesOverview) -> _Chart:
         "" if heading.gates else "not gating",
     ]
     return _Chart(
-        formatting.shorten(str(heading.key), 200),
+        title,
         ", ".join(filter(None, notes)),
         unit,
         [None if value is None else float(f"{value * factor:.5g}") for value in values],

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from analysis.model.labels import plain
 from analysis.report import formatting
+from analysis.report.shortening import shortener
 from launcher.nightly.history.overview import Overview, SeriesOverview
 from launcher.nightly.records import spans
 from launcher.nightly.report.alarms import advice, alarm_lines, caption, commit_lines, open_line
@@ -86,7 +87,7 @@ def _nights(overview: Overview, width: int) -> Iterator[str]:
         ["night", *(night.name for night in nights)],
         ["commit", *((night.commit or "-")[:12] for night in nights)],
         ["state", *(night.word for night in nights)],
-        *(_column(item, first) for item in listed),
+        *([title, *_values(item, first)] for title, item in zip(_titles(listed), listed, strict=True)),
     ]
     widths = [max(map(len, column)) for column in columns]
     rows = ["  ".join(map(str.ljust, cells, widths)) for cells in zip(*columns, strict=True)]
@@ -102,8 +103,14 @@ def _nights(overview: Overview, width: int) -> Iterator[str]:
             yield "  accepted as the new normal"
 
 
-def _column(item: SeriesOverview, first: int) -> list[str]:
-    key = item.heading.key
+def _titles(series: Sequence[SeriesOverview]) -> list[str]:
+    keys = [item.heading.key for item in series]
+    titles = [plain(formatting.join(key.point, key.metric)) for key in keys]
+    if len(set(titles)) < len(titles):
+        titles = [plain(str(key)) for key in keys]
+    return list(map(shortener(titles, 26), titles))
+
+
+def _values(item: SeriesOverview, first: int) -> list[str]:
     values = [None if math.isnan(value) else value for value in item.values[first:].tolist()]
-    title = formatting.shorten(plain(formatting.join(key.point, key.metric)), 26)
-    return [title, *formatting.quantities(item.heading.unit, *values)]
+    return formatting.quantities(item.heading.unit, *values)
