@@ -104,9 +104,9 @@ class Advisor:
         """The overrides that put the working tree in the place of one commit."""
         plan = self._plan
         values = axis_values(plan.points, key) if key in plan.points[0].params else [ref]
-        others = dict.fromkeys(f"'{WORKING_TREE if str(value) == ref else value}'" for value in values)
+        others = dict.fromkeys(WORKING_TREE if str(v) in (ref, WORKING_TREE) else f"'{v}'" for v in values)
         is_baseline = plan.comparing.axis == key and str(plan.comparing.baseline) == ref
-        return [f"{key}={','.join(others)}", *([f"compare.baseline='{WORKING_TREE}'"] if is_baseline else [])]
+        return [f"{key}={','.join(others)}", *([f"compare.baseline={WORKING_TREE}"] if is_baseline else [])]
 
     def _more_resources(self, point: Point, failure: Failure) -> list[Advice]:
         """More memory or time, where there is more to have and one override can ask for it."""

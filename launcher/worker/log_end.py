@@ -12,8 +12,8 @@ _AFTERWORDS = re.compile(
             r"^(srun|slurmstepd)(?!.*(execve|Unable to))\S*: .*",  # unless they could not start it
             r"^(\[\S+\] )?error: \*\*\* (STEP|JOB) .*",
             r"^g?make(\[\d+\])?: (\*\*\* \[|\*\*\* Waiting|Leaving).*|^ninja: build stopped.*",
-            # Open MPI's boxes, its backtrace and its notes
-            r"^-{70,}\n(Primary job|MPI_ABORT|\w+ (detected|noticed|has exited))(.*\n){1,30}?-{70,}$",
+            # Open MPI's boxes, which can start within a rank's line, its backtrace and its notes
+            r"-{74}\n(Primary job|MPI_ABORT|\w+ (detected|noticed|has exited))(.*\n){1,30}?-{74}$",
             r"^\[\S+\] (\*\*\* (Process rec|End of)|Signal( code)?:|Failing at|\[ ?\d+\] \S*\[0x).*",
             r"^\[\S+\] (\d+ more process|Set MCA parameter).*",
             r"^=   BAD TERMINATION(?s:.*)",  # MPICH

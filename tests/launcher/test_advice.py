@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests import hydra_app, noisy
+from tests import checkpointing, hydra_app, noisy
 from tests.pasting import follow, move_to_an_odd_folder, offered, paste
 
 CONFIG = """
@@ -101,6 +101,11 @@ def test_a_lost_trial_runs_again_as_it_is(bench):
     said = bench.run("x=b", status=3).stderr
     assert "--current-code" not in said and offered(bench.run("status").stderr) == offered(said)
     follow(bench, said, "try again")
+
+
+def test_a_trial_that_used_up_its_segments_goes_on_from_its_state(project):
+    said = checkpointing.install(project).run("+job.checkpoint.segments=1", status=3).stderr
+    follow(project, said, "checkpoint")
 
 
 @pytest.mark.parametrize("at_fault", ["code", "config"])

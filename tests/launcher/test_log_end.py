@@ -47,10 +47,11 @@ def test_what_starters_add_is_passed_over(after):
         ("[12:30:45] gave up\n", "[12:30:45] gave up"),
         ("make: *** No rule to make target 'a'.\n", "make: *** No rule to make target 'a'."),
         ("slurmstepd: error: execve(): a: No such file\n", "slurmstepd: error: execve(): a: No such file"),
+        (f"bad input{RULE}\nMPI_ABORT was invoked on rank 0\n{RULE}\n", "bad input"),
         ("10%\r20%\r", "20%"),
         ("x" * 9000, "x" * (MAX_LINE - 3) + "..."),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_the_last_line_and_any_error_just_before_it(log, words):
     assert last_words(log) == words
