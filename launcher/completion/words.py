@@ -25,7 +25,7 @@ class TypedLine:
         if self.awaiting:
             self.options.setdefault(self.awaiting.dest, []).append(word)
             self.awaiting = None
-        elif word == "--" and "[sweep arguments]" in (self.parser.usage or ""):
+        elif word == "--" and self.parser.prog in ("launcher bisect", "launcher nightly add"):
             self.parser, self.plain = argparse.ArgumentParser(), []
             add_sweep_arguments(self.parser)
         elif action := self.parser._option_string_actions.get(flag):
@@ -100,7 +100,7 @@ def _values(action: argparse.Action, line: TypedLine, word: str) -> Iterable[str
         return action.choices
     if str(action.metavar).startswith("SWEEP"):
         return _sweeps(with_bisections=line.parser.prog == "launcher resume")
-    if action.dest == "name":
+    if action.dest in ("name", "nightly"):
         from launcher.nightly.folder import every
 
         return [nightly.path.name for nightly in every()]

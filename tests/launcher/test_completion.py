@@ -137,6 +137,7 @@ def test_every_verb_and_released_flag(complete):
         ("history prune --keep 3 ", "perf"),
         ("nightly add new --at 03:00 -- solv", "solver="),
         ("bisect --good a -- -m solv", "solver="),
+        ("bisect --nightly ", "perf"),
         ("sandbox up --no", "--no-accounting --nodes"),
         ("compare example --against ex", "example"),
         ("compare example --axis si", "size"),
