@@ -1,4 +1,4 @@
-"""The manual's examples work, and its links lead somewhere. tests/tutorial.py runs the tutorial."""
+"""The manual's examples work, and its links lead somewhere. tests/tasks.py follows its tasks."""
 
 import re
 import subprocess
@@ -6,13 +6,15 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from launcher.plan.planner import Planner
 from launcher.sweep.plan import Request
+from tests import tasks
 from tests.test_interface import unpack
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def examples(page, language):
@@ -23,7 +25,7 @@ def planned(project, *overrides):
     return Planner(Request(overrides, str(project.dir)), backend="local").plan().drafts
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page
@@ -40,12 +42,23 @@ def test_the_first_config(project):
 
 def test_the_site_and_the_build(project):
     project.write("conf/site/ours.yaml", examples("docs/sites.md", "yaml")[0])
-    project.config(next(text for text in examples("docs/code.md", "yaml") if "build:" in text))
+    project.config(examples("docs/code.md", "yaml")[0])
     drafts = planned(project, "site=ours", "device=cuda,xpu")
-    assert [(d.point.resources.partition, d.build.resources.cpus) for d in drafts] == [
-        ("a100", 8),
-        ("pvc", 8),
+    assert [(d.point.resources.partition, d.build.resources.partition) for d in drafts] == [
+        ("a100", "a100"),
+        ("pvc", "pvc"),
     ]
+
+
+def test_the_build_is_the_one_among_the_examples():
+    assert (tasks.EXAMPLES / "conf/pingpong.yaml").read_text() in examples("docs/code.md", "yaml")
+
+
+def test_every_key_is_explained():
+    page = (ROOT / "docs/configuration.md").read_text() + (ROOT / "docs/code.md").read_text()
+    for section, keys in yaml.safe_load((ROOT / "conf/config.yaml").read_text()).items():
+        for key in keys if isinstance(keys, dict) and section != "site" else ():
+            assert re.search(rf"`{section}\.{key}\b|`{section}\.[^|\n]*`\.{key}`", page), f"{section}.{key}"
 
 
 def test_the_python_example(project):

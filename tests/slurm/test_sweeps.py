@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from launcher.snapshot.project_files import survey
-from tests import main_sweep, tutorial
+from tests import main_sweep
 from tests.test_docs import examples
 
 
@@ -31,12 +31,6 @@ def test_the_main_sweep(project, cluster):
     jobs = [job for point in project.status()["points"] for job in point["jobs"]]
     assert [slurm_says(cluster, job, "%T") for job in set(jobs)] == ["COMPLETED"] * 4
     assert {record["job"] for record in project.attempts()} == set(jobs)
-
-
-def test_the_tutorial(project, unavailable, pmix):
-    if not (shutil.which("cmake") and shutil.which("mpicc")):
-        unavailable("cmake and MPI are not installed")
-    tutorial.check(project)
 
 
 def test_the_readmes_own_program(project):

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(pingpong C)
+find_package(MPI REQUIRED)
+add_executable(pingpong pingpong.c)
+target_compile_definitions(pingpong PRIVATE SEND=${SEND})
+target_link_libraries(pingpong MPI::MPI_C)

@@ -1,0 +1,2 @@
+algorithm: selection
+count: 5000
