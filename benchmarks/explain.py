@@ -13,7 +13,6 @@ import re
 import resource
 import shlex
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -63,12 +62,12 @@ class Subject:
         functions: list[dict[str, Any]] = self.site.ask("explain", "side=b")["functions"]
         return functions
 
-    def slowdown(self) -> float:
-        """Of the copies' median CPU times, in five rounds."""
+    def slowdown(self, rounds: int) -> float:
+        """Of the copies' least CPU times, since a busy machine only adds to them."""
         if self.build:
             subprocess.run(self.build, shell=True, cwd=self.copies / "b", check=True, capture_output=True)
-        rounds = [[self._cpu_seconds(side) for side in "ab"] for _ in range(5)]
-        return statistics.median(b / a for a, b in rounds) - 1
+        seconds = [[self._cpu_seconds(side) for side in "ab"] for _ in range(rounds)]
+        return min(b for _, b in seconds) / min(a for a, _ in seconds) - 1
 
     def _cpu_seconds(self, side: str) -> float:
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
@@ -109,16 +108,21 @@ def plant(subject: Subject, function: dict[str, Any]) -> float | None:
     root, name = subject.copies / "a", function["function"]
     files = root.rglob("*.c") if subject.build else (root / "site-packages").glob(function["file"])
     path = next((path for path in files if add(path.read_text(), name, 1)), None)
-    turns = 1
-    for _ in range(7 if path else 0):
-        assert path
+    if path is None:
+        return None
+
+    def slowdown_by(turns: int, rounds: int) -> float:
         (subject.copies / "b" / path.relative_to(root)).write_text(add(path.read_text(), name, turns) or "")
-        slowdown = subject.slowdown()
-        if SLOWDOWN[0] <= slowdown <= SLOWDOWN[1] and subject.slowdown() > SLOWDOWN[0] / 2:  # not by chance
-            return slowdown
-        if slowdown > SLOWDOWN[1] and turns == 1:
+        return subject.slowdown(rounds)
+
+    for turns in (10**power for power in range(10)):  # until the loop is far above the noise
+        if (slowdown := slowdown_by(turns, 1)) > 0.6:
             break
-        turns = max(1, round(turns * (30 if slowdown < 0.04 else 0.19 / slowdown)))
+    for _ in range(3):
+        if not (turns := round(turns * 0.2 / max(slowdown, 0.05))):
+            break
+        if SLOWDOWN[0] <= (slowdown := slowdown_by(turns, 5)) <= SLOWDOWN[1]:
+            return slowdown
     return None
 
 

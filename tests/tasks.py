@@ -45,7 +45,9 @@ def follow(project, steps):
         subprocess.run(shell, cwd=project.dir, env=env, stdin=subprocess.DEVNULL, timeout=1200)
         outputs = [Path(folder, str(n)).read_text() for n in range(len(steps))]
         statuses = [int(Path(folder, f"{n}.status").read_text()) for n in range(len(steps))]
-    for (command, shown), after, output, status in zip(steps, [*steps[1:], ("", "")], outputs, statuses, strict=True):
+    for (command, shown), after, output, status in zip(
+        steps, [*steps[1:], ("", "")], outputs, statuses, strict=True
+    ):
         print(f"$ {command}\n{output}", end="")
         assert status == (int(after[1]) if after[0] == "echo $?" else 0), command
         printed = iter(words(output))

@@ -19,12 +19,17 @@ import pytest
 from analysis.model.profiles import Explanation, Function, FunctionChange
 from analysis.model.results import Verdict
 from analysis.report.explanations import document
+from analysis.report.machine_readable import ranking_json, to_json
+from analysis.studies.answer import answer
 from launcher import api, timing
+from launcher.bisect.findings import Blame, Slowdown
+from launcher.bisect.manual import BisectResult
 from launcher.cli import VERBS
 from launcher.config.tree import RESERVED, keys
 from launcher.config.yaml_file import read_yaml
 from launcher.installation import BUILT_IN_CONF
 from launcher.sweep.records import Cause
+from tests.report.test_studies import STUDIES
 
 FIXTURES = Path(__file__).parent / "fixtures"
 PINNED = FIXTURES / "interface.txt"
@@ -69,11 +74,18 @@ def fields(value, path):
 
 def outputs(folder):
     for command in ("status example", "compare example", "history perf", "nightly list"):
-        answer = json.loads(printed(folder, "launcher", *command.split(), "--json"))
-        yield from fields(answer, f"json {command.split()[0]}")
+        result = json.loads(printed(folder, "launcher", *command.split(), "--json"))
+        yield from fields(result, f"json {command.split()[0]}")
     change = FunctionChange(Function("f", "a.py"), 1.0, 2.0, 0.9, 1.1, True, rank=0)
     explanation = Explanation({}, "side", "a", "b", "perf", [change], [change])
     yield from fields(json.loads(document.to_json([explanation], 0)), "json explain")
+    for points, question, *_ in STUDIES.values():
+        comparison = answer(points, question)
+        yield from fields(json.loads(to_json(comparison)), "json compare")
+        if comparison.ranking:
+            yield from fields(json.loads(ranking_json(comparison)), "json best")
+    for path, record in {"": BisectResult, " culprits": Blame, " slower": Slowdown}.items():
+        yield from (f"json bisect{path} {name}" for name in record.__annotations__)
     header = printed(folder, "launcher", "export", "example", "--outputs", "--conditions").splitlines()[0]
     yield from (f"column {name}" for name in header.split(",")[2:] if ".provenance." not in name)
     yield from (f"cause {cause}" for cause in Cause)

@@ -52,6 +52,8 @@ def trouble(cells: Iterable[str]) -> str | None:
 
 def is_status(name: str, cells: Collection[str]) -> bool:
     """Return whether the column with this name and these distinct cells tells how each row ended."""
+    if name.startswith("param_"):
+        return False
     words = set(map(_word, cells)) - EMPTY
     if _EXIT.fullmatch(name) or _WRONG_COUNT.fullmatch(name) or _is_flag(name, words):
         return True

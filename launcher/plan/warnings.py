@@ -34,7 +34,7 @@ def unmatched_rules(stacks: Sequence[Stack], matched: set[Rule]) -> Iterator[str
 
 
 def stray_keys(stack: Stack, tree: Tree) -> Iterator[str]:
-    """Warn of an unused parameter that looks like a misspelt reserved key."""
+    """Warn of an unused parameter that looks like a reserved key, misspelt or spelled with dots."""
     text = repr([tree, stack.user.rules])
     stray = [
         key
@@ -42,7 +42,10 @@ def stray_keys(stack: Stack, tree: Tree) -> Iterator[str]:
         if key not in (*RESERVED, *stack.job.tree) and not re.search(rf"\$\{{\s*{re.escape(key)}\b", text)
     ]
     for key in stray:
-        if close := difflib.get_close_matches(key, RESERVED, n=1, cutoff=0.85):
+        section, dot, rest = key.partition(".")
+        if dot and section in RESERVED:
+            yield f"{key} has no effect, since a file nests its keys. Write {rest} under `{section}:`."
+        elif close := difflib.get_close_matches(key, RESERVED, n=1, cutoff=0.85):
             yield f"{key} is a parameter that nothing uses. Did you mean {close[0]}?"
 
 

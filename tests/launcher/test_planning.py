@@ -174,6 +174,12 @@ def test_parity_stays_with_its_axis(plan):
         assert (comparing.axis, comparing.baseline, comparing.parity_axis) == ("batchsize", 1, "pipeline")
 
 
+@pytest.mark.parametrize("key", ["job.container", "resources.gpus", "compare.parity.loss", "sweep.placement"])
+def test_a_reserved_key_with_dots_in_a_file_is_reported(plan, key):
+    planned = plan(config=f"job: {{command: [echo]}}\nmodel.depth: 1\n{key}: 1\n")
+    assert [note.split()[0] for note in planned.notes if "has no effect" in note] == [key]
+
+
 def test_an_axis_that_is_not_swept_is_reported(plan):
     planned = plan("batchsize=1,3", config=TRAIN)
     assert planned.comparing.axis is None

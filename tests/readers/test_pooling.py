@@ -169,6 +169,14 @@ def test_a_column_in_doubt_keeps_rows_apart_and_says_so_until_it_is_declared(rea
     assert declared.series == guessed.series and not declared.warnings
 
 
+@pytest.mark.parametrize("heading", ["valid", "verified", "ok", "status", "mismatches", "check"])
+@pytest.mark.parametrize("cells", [("true", "false"), ("1", "0"), ("pass", "fail")])
+def test_a_declared_parameter_is_never_a_check(read, heading, cells):
+    reading = read(f"param_{heading},time_ms\n{cells[0]},1.5\n{cells[1]},9.5\n", "a.csv")
+    assert [series.values for series in reading.series] == [[1.5], [9.5]]
+    assert not reading.findings
+
+
 def test_rows_that_are_pooled_in_doubt_are_named(read):
     assert warned(read("time_ms,length\n1.5,1009\n1.6,2003\n", "a.csv"), "differ in length", "as repeats")
     assert warned(read("host,time_ms\nn1,1\nn1,1\nn2,3\nn2,3\n", "a.csv"), "differ in host", "as repeats")

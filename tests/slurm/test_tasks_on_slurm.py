@@ -27,7 +27,9 @@ def test_a_c_benchmark_built_in_two_ways(project, unavailable, pmix):
     if not (shutil.which("cmake") and shutil.which("mpicc")):
         unavailable("cmake and MPI are not installed")
     project.run("-cn", "pingpong", "-m", "send=MPI_Send,MPI_Ssend")
-    rows = [row for row in project.compare("--fail-over", "off", status=0)["rows"] if row["metric"] == "latency"]
+    rows = [
+        row for row in project.compare("--fail-over", "off", status=0)["rows"] if row["metric"] == "latency"
+    ]
     assert [(row["size"], row["variant"], row["n"]) for row in rows] == [
         (size, "MPI_Ssend", 3) for size in (64, 512, 4096)
     ]
