@@ -31,7 +31,7 @@ def copy_examples(project):
 def follow(project, steps):
     """Runs the steps in one shell, and returns their outputs.
 
-    A command must succeed unless the page goes on to show its status, and print the page's words in their order.
+    A command must print the page's words in their order, and succeed unless the page shows another status.
     """
     env = project.env | {"PATH": f"{Path(sys.executable).parent}:{project.env['PATH']}"}
     for role in ("AUTHOR", "COMMITTER"):

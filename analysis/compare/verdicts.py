@@ -39,6 +39,7 @@ from analysis.compare import statistics
 from analysis.compare.looks import Criteria, too_few_for_a_change
 from analysis.compare.medians import mean
 from analysis.compare.statistics import LEAST_DRIFT, Floats, Ratios
+from analysis.model.labels import ratio
 from analysis.model.measurements import Better
 from analysis.model.results import Verdict
 
@@ -163,8 +164,8 @@ def _with_means(contrast: Contrast, typical: Judgement, total: Judgement, drift:
         return typical
     if not (typical.speedup and typical.low and typical.high):
         return total._replace(by_means=True)
-    by_mean = f"{total.speedup:.2f}x by the mean of each trial's repeats"
-    by_median = f"judged by the mean of each trial's repeats; their median gives {typical.speedup:.2f}x"
+    by_mean = f"{ratio(total.speedup)}x by the mean of each trial's repeats"
+    by_median = f"judged by the mean of each trial's repeats; their median gives {ratio(typical.speedup)}x"
     gap = math.log(total.speedup / typical.speedup)
     apart = abs(gap) > max(LEAST_GAP, math.log(total.high / total.low) / 2 - drift)
     if apart and _mean_overrules(typical.verdict, total.verdict, gap):

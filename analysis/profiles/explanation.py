@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from analysis.compare.conditions import listed
-from analysis.model.labels import plain
+from analysis.model.labels import plain, ratio
 from analysis.model.profiles import (
     ExplainedRow,
     Explanation,
@@ -86,8 +86,8 @@ def _about_the_row(row: ExplainedRow, again: Row | None, profiler: str) -> Itera
 
 
 def _speedup(row: ExplainedRow | Row) -> str:
-    interval = f" ({row.low:.2f} to {row.high:.2f})" if row.low and row.high else ""
-    return f"{row.speedup:.2f}x{interval}" if row.speedup else "unknown"
+    interval = f" ({ratio(row.low)} to {ratio(row.high)})" if row.low and row.high else ""
+    return f"{ratio(row.speedup)}x{interval}" if row.speedup else "unknown"
 
 
 def _about_the_whole(

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from analysis.model.labels import plain, point_label
+from analysis.model.labels import number, plain, point_label, ratio
 from analysis.model.results import Comparison, Geomean, Parity, Row, SizeRange, verdict_word
 from analysis.model.trials import Tolerance
 
@@ -77,15 +77,6 @@ def verdict(item: Row | SizeRange) -> str:
     return verdict_word(item.verdict, item.unit, item.better)
 
 
-def number(value: float) -> str:
-    """Spell a number with three significant digits or more, and an exponent only at the extremes."""
-    if value == 0 or not math.isfinite(value):
-        return f"{value:g}"
-    if not 1e-3 <= abs(value) < 1e7:
-        return f"{value:.2e}"
-    return f"{value:.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
-
-
 def size(value: float) -> str:
     """Spell a number of bytes, as in `4 KiB`."""
     unit = next((name for name, step in reversed(_LADDERS[1].items()) if value >= step), "B")
@@ -149,11 +140,6 @@ def quantities(unit: str, *values: float | None, scaled: tuple[float, str] | Non
     whole = counted and all(value is None or float(value).is_integer() for value in values)
     spell = (lambda value: f"{value:.0f}" if abs(value) < 1e12 else number(value)) if whole else number
     return ["-" if value is None else join(spell(value * factor), name) for value in values]
-
-
-def ratio(value: float) -> str:
-    """Spell a ratio, with two decimals unless it is extreme."""
-    return f"{value:.2f}" if 0.1 <= value < 100 else number(value)
 
 
 def speedup(value: float | None) -> str:

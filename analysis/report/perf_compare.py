@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from analysis.compare.medians import fences
 from analysis.model import units
-from analysis.model.labels import plain
+from analysis.model.labels import number, plain
 from analysis.model.results import Comparison, Row, Verdict
 from analysis.report import formatting, heatmap
 from analysis.report.curves import Curves, SizeValue
@@ -129,7 +129,7 @@ def _summary_value(metric: str, value: float | None) -> str:
     if value is None or metric == "bw_auc":
         return ""
     decimals = {"latency_us": 3, "peak_bw_gbs": 2}.get(metric)
-    return formatting.number(value) if decimals is None else f"{value:.{decimals}f}"
+    return number(value) if decimals is None else f"{value:.{decimals}f}"
 
 
 def _fixed(value: float | None, width: int) -> str:

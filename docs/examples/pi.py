@@ -2,7 +2,7 @@
 
 from mpi4py import MPI
 
-STEPS = 20_000_000
+STEPS = 6_000_000
 
 world = MPI.COMM_WORLD
 world.Barrier()

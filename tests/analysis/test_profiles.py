@@ -194,6 +194,12 @@ def test_a_row_in_bytes_is_no_time_to_explain(unit, chosen):
     assert len(worst_row(Comparison(Question("side", "a"), [row]))) == chosen
 
 
+def test_a_huge_slowdown_keeps_its_digits():
+    rng, row = np.random.default_rng(7), replace(ROW, speedup=0.00282, low=0.00215, high=0.00369)
+    found = explain(Explanation({}, "side", "a", "b", "perf"), row, None, side(rng, USUAL), side(rng, USUAL))
+    assert "0.00282x (0.00215 to 0.00369)" in found.findings[0]
+
+
 def test_two_trials_give_no_table():
     rng = np.random.default_rng(7)
     found = explained(side(rng, USUAL, rounds=2), side(rng, {(MAIN,): 9.0}))

@@ -5,7 +5,7 @@ import pytest
 from tests import tasks
 
 ON_SLURM = {"scaling", "slow-node"}
-STANDING_ALONE = {"compare", "hydra"}
+STANDING_ALONE = {"compare", "explain", "hydra"}
 
 
 @pytest.mark.parametrize("task", sorted({page.stem for page in tasks.TASKS.glob("*.md")} - ON_SLURM))
