@@ -64,15 +64,16 @@ class Project:
             text=True,
             timeout=600,
         )
-        if done.returncode == 3 and status in (0, 1) and words[0] != "resume" and self._mpi_crashed(done):
+        is_incomplete = done.returncode == 3 and status in (0, 1) and words[0] != "resume"
+        if is_incomplete and "Segmentation fault" in done.stderr and self.mpi_crashed():
             return self.run("resume", *{"--json"}.intersection(words), status=status)
         assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         assert status == CRASHED or done.returncode != CRASHED, done.stderr
         return done
 
-    def _mpi_crashed(self, done):
+    def mpi_crashed(self):
         """Open MPI 4.1 crashes by itself in rare runs, which is no fault of the launcher."""
-        logs = self.dir.glob("sweeps/*/trials/*/trial.log") if "Segmentation fault" in done.stderr else ()
+        logs = self.dir.glob("sweeps/*/trials/*/trial.log")
         return any("*** Process received signal ***" in log.read_text(errors="replace") for log in logs)
 
     def sweep(self, *words, status=0):

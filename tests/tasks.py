@@ -10,8 +10,8 @@ from pathlib import Path
 
 TASKS = Path(__file__).parents[1] / "docs/tasks"
 EXAMPLES = TASKS.with_name("examples")
-# Besides numbers, these words depend on a run's timings.
-VARYING = {"ns", "us", "ms", "s", "same", "unsure", "tied", "below"}
+# Besides numbers, these words depend on a run's timings and its CPU.
+VARYING = {"ns", "us", "ms", "s", "same", "unsure", "best", "tied", "below", "AMD", "EPYC"}
 
 
 def steps(task):

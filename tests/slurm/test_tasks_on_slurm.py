@@ -14,7 +14,12 @@ def examples(project, cluster):
 
 
 def test_a_scaling_study(project, pmix):
-    tasks.follow(project, tasks.steps("scaling"))
+    try:
+        tasks.follow(project, tasks.steps("scaling"))
+    except AssertionError:
+        if not project.mpi_crashed():
+            raise
+        tasks.follow(project, tasks.steps("scaling"))
     assert [row["count"] for row in project.compare()["scaling"]] == [1, 2, 4]
 
 
