@@ -66,7 +66,12 @@ class Slowdown:
     @property
     def amount(self) -> str:
         """The change in words."""
-        return self.worse_by(1 / self.speedup) if self.speedup else "worse, from or to 0"
+        if self.speedup:
+            return self.worse_by(1 / self.speedup)
+        if self.baseline_value is None or self.value is None:
+            return "worse, from or to 0"
+        before, after = formatting.quantities(self.unit, self.baseline_value, self.value)
+        return plain(f"worse, from {before} to {after}")
 
     @property
     def estimate(self) -> str:
@@ -183,6 +188,11 @@ def blame_lines(blames: Sequence[Blame]) -> list[str]:
         lines += [f"  {line}" for line in blame.profile.lines] if blame.profile else []
     skipped = [(commit, why) for blame in blames for commit, why in blame.skipped.items()]
     return lines + few([f"Stepped over {commit[:12]}: {plain(why)}" for commit, why in skipped])
+
+
+def with_baseline(reason: str | None, baseline: str) -> str:
+    """Return the reason why an output differs, with the name of what it was held to."""
+    return f"{reason or 'it differs'} (baseline: {baseline})"
 
 
 def few(lines: Sequence[str], most: int = MAX_LINES) -> list[str]:

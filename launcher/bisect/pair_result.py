@@ -7,7 +7,7 @@ from analysis.compare import comparability, parity
 from analysis.compare.samples import collect
 from analysis.model.results import Comparison, Row, Verdict
 from analysis.model.trials import MeasuredPoint
-from launcher.bisect.findings import Slowdown
+from launcher.bisect.findings import Slowdown, with_baseline
 from launcher.bisect.series import SeriesKey, point_key, series_key
 
 FEWEST_ROUNDS = 5
@@ -65,7 +65,7 @@ def read(points: Sequence[MeasuredPoint], comparison: Comparison, sweep: str | N
         rows,
         older,
         newer,
-        wrong={point_key(row.params): row.reason or "wrong" for row in rows if row.verdict is Verdict.WRONG},
+        wrong=_wrong(rows, newer, good),
         broken={name: why for name in newer if (why := _broken(older[name], newer[name]))},
         doubts=doubts,
         unchecked={name: why for name in newer if (why := _unchecked(older[name], newer[name], good))},
@@ -81,6 +81,16 @@ def reported_wrong(points: Iterable[MeasuredPoint]) -> dict[str, str]:
         point_key(point.params): ": ".join(filter(None, [finding.benchmark, finding.reason or "wrong"]))
         for point in points
         for finding in point.wrong_answers
+    }
+
+
+def _wrong(rows: Sequence[Row], newer: Mapping[str, MeasuredPoint], good: str) -> dict[str, str]:
+    """Why each wrong point is so: by the program's own word, or beside the older commit."""
+    reported = reported_wrong(newer.values())
+    whys = {point_key(row.params): row.reason or "wrong" for row in rows if row.verdict is Verdict.WRONG}
+    return {
+        point: why if point in reported else with_baseline(why, f"commit {good[:12]}")
+        for point, why in whys.items()
     }
 
 

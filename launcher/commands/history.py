@@ -86,7 +86,7 @@ def _accept(name: str) -> None:
         say(f"The newest night, {finished[-1].name}, measured nothing, so it cannot be accepted.")
     if night.state == "wrong":
         say("Only a changed output is accepted. A wrong answer, or points that disagree, will alarm again.")
-    pages.refresh(found, Path.cwd())
+    pages.refresh(found, Path.cwd(), with_summary=True)
 
 
 def _prune(name: str, keep: int) -> None:

@@ -49,7 +49,7 @@ class Reason(StrEnum):
     NOT_THE_CODE = "not-the-code"  # it differs, but the old commit now does the same
     FIRST = "first"  # there is nothing earlier to compare it with
     EXEMPT = "exempt"  # the config, or the kind of value, asks for no verdict
-    WAIVED = "waived"  # absent or skipped, and accepted as such
+    WAIVED = "waived"  # absent, skipped or negative, and accepted as such
     SPOILED = "spoiled"  # by what is said of its point or of an output
     STAND_IN = "stand-in"  # new, while a series of its point is absent
     FAILED = "failed"  # its trials failed or hung, or may not be compared
@@ -58,6 +58,7 @@ class Reason(StrEnum):
     NO_BASELINE = "no-baseline"  # the earlier values are gone, or in another unit or direction
     UNCONFIRMED = "unconfirmed"  # it looks changed, and measuring it again settled nothing
     UNSTEADY = "unsteady"  # an output that differs between trials by more than its tolerance
+    NEGATIVE = "negative"  # a series whose value is below 0, which gives no ratio
 
     @property
     def state(self) -> SubjectState:

@@ -8,7 +8,7 @@ from pathlib import Path
 from analysis.errors import InputError
 from analysis.files import write_atomically
 from launcher.messages import say, short
-from launcher.nightly import sweep_reports
+from launcher.nightly import notification, sweep_reports
 from launcher.nightly.folder import NightlyFolder
 from launcher.nightly.history import reader
 from launcher.nightly.history.overview import Overview, build_overview
@@ -32,10 +32,13 @@ def draw(home: NightlyFolder, overview: Overview, project: Path) -> None:
     _write(home.page, page.to_html(overview, home, project))
 
 
-def refresh(home: NightlyFolder, project: Path) -> None:
+def refresh(home: NightlyFolder, project: Path, with_summary: bool = False) -> None:
     """Draw the pages after a change of the records. That change stands, so any failure is only a warning."""
     try:
-        draw(home, read_overview(home), project)
+        overview = read_overview(home)
+        draw(home, overview, project)
+        if with_summary and overview.history.nights[-1].ended:  # one that is running will write its own
+            notification.summarise(home, overview, project)
     except Exception as error:
         if not isinstance(error, InputError | OSError):
             traceback.print_exception(error)

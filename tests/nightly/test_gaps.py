@@ -135,3 +135,16 @@ def test_a_night_that_dies_says_so(bench):
     assert "Its process died" in bench.night(status=3)
     assert bench.alarms() == 2
     assert [night["state"] for night in bench.history()["nights"]] == ["incomplete", "incomplete", "fine"]
+
+
+def test_a_changed_baseline_point_comes_first_and_each_baseline_is_named(bench):
+    bench.project.config("v: a\n" + CONFIG.replace("env: {", 'env: {V: "${v}", '))
+    program = PROGRAM.replace("$(cat answer)", "$(cat answer-$V)")
+    good = bench.commit("Two points", **{"bench.sh": program, "answer-a": 42, "answer-b": 42})
+    bench.add(sweep=["v=a,b", "compare.axis=v", "sweep.report=false"])
+    bench.night()
+    bench.commit("Wrong", **{"answer-a": 43})
+    assert (
+        f"    v=a: answer is 43 where the baseline has 42 (baseline: commit {good[:12]})\n"
+        "    v=b: answer is 42 where the baseline has 43 (baseline: v=a, on the same night)\n"
+    ) in bench.night(status=1)

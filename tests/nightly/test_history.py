@@ -13,10 +13,11 @@ from analysis.history.change_points import changes, levels, noise
 from analysis.model.measurements import Better, Reading, Series
 from analysis.model.trials import FailedAttempt, MeasuredPoint, MeasuredTrial
 from launcher.bisect import pair_result
+from launcher.nightly.folder import NightlyFolder
 from launcher.nightly.history import regressions, table
 from launcher.nightly.outcomes import AlarmKind, OutcomeGroup, Reason, night_state
 from launcher.nightly.records import ConfirmationResult, Night
-from launcher.nightly.report import terminal
+from launcher.nightly.report import summary, terminal
 from launcher.nightly.report.alarms import alarm_lines
 from tests.nightly.world import Code, World
 
@@ -366,3 +367,13 @@ def test_a_night_that_looked_at_nothing_is_not_fine():
     assert night_state([]) is night_state([OutcomeGroup(Reason.WAIVED, points=["a"])]) is AlarmKind.INCOMPLETE
     assert night_state([ran]) is None
     assert night_state([ran, OutcomeGroup(Reason.ABSENT), OutcomeGroup(Reason.SLOWER)]) is AlarmKind.SLOWER
+
+
+def test_a_crashed_night_says_what_accepting_would_end():
+    world = World()
+    for code in (Code(), Code(), Code({"time": 2.0}), Code(fails="boom")):
+        world.commit(code)
+        world.night()
+    text = summary.to_markdown(world.overview(), NightlyFolder(Path("perf")), Path())
+    assert "To accept the open regression as normal: launcher history accept perf" in text
+    assert "That does not end the alarm for what did not run" in text

@@ -111,6 +111,8 @@ def test_a_bad_night_is_never_shown_as_fine_and_its_pages_follow_accept_and_prun
     assert f"First bad commit: {slow[:12]} Slow" in found.stdout, found.stderr
 
     project.run("history", "accept", "perf")
+    written = (home / "summary.md").read_text()
+    assert "slower, and accepted" in written and "history accept" not in written
     tab.reload()
     expect(tab.locator(".lead")).to_contain_text("slower, and accepted")
     expect(tab.locator(".notice")).to_have_count(0)
@@ -133,7 +135,7 @@ def test_a_wrong_night_leads_with_its_reason_and_keep_leaves_no_dead_link(bench,
     tab.click(".evidence a")
     expect(tab.locator(".answer", has_text="Anything wrong?").locator("strong")).to_have_text("Yes")
     open_night(tab, bench.home, "fine")
-    expect(tab.locator("#sweeps")).to_contain_text("has no report")
+    expect(tab.locator("#sweeps")).to_contain_text("had no report when this page was drawn")
     assert_whole(tab)
 
 
@@ -282,3 +284,15 @@ def test_the_filter_is_exact_and_in_the_address(show, tab):
     tab.goto(shared)
     expect(tab.locator("#filter")).to_have_value("p=1")
     expect(titles).to_have_count(1)
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_a_step_is_noted_nearer_its_own_chart_than_the_next(tab, show, width):
+    tab.set_viewport_size({"width": width, "height": 900})
+    show(lived(*(Code(dict.fromkeys("abc", cost)) for cost in (1, 1, 1, 2, 2))))
+    first, below = tab.locator("figure").first, tab.locator("figure").nth(1 if width == 390 else 2)
+    chart, note, title = (
+        each.bounding_box() for each in (first.locator(".holder"), first.locator("p.worse"), below)
+    )
+    assert note["y"] - chart["y"] - chart["height"] < 8
+    assert title["y"] - note["y"] - note["height"] > 30

@@ -10,7 +10,7 @@ from launcher.nightly.history.table import History
 from launcher.nightly.outcomes import AlarmKind, OutputKey, Reason
 from launcher.nightly.records import Night
 
-_ENDED = (Reason.ABSENT, Reason.SKIPPED)  # to accept these is to expect the series no more
+_ENDED = (Reason.ABSENT, Reason.SKIPPED, Reason.NEGATIVE)  # to accept these is to expect the series no more
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,11 @@ class EarlierNights:
         keys: list[SeriesKey] = []
         for index, night in reversed(list(enumerate(self.nights))):
             if night.outcomes:
-                gone = (Reason.EXEMPT, *(_ENDED if self.accepted(night) else [Reason.STAND_IN]))
+                gone = (
+                    Reason.EXEMPT,
+                    Reason.WAIVED,
+                    *(_ENDED if self.accepted(night) else [Reason.STAND_IN]),
+                )
                 return [*keys, *(key for o in night.outcomes if o.reason not in gone for key in o.series)]
             if night.outcomes is None or self.accepted(night):
                 rows = np.flatnonzero(self.history.gated[:, index]).tolist()
@@ -70,6 +74,22 @@ class EarlierNights:
             gating = {history.headings[row].key: history.gated[row, -1] for row in rows}
             intact = {key.point for key in gating} - {key.point for key, still in gating.items() if not still}
             found |= {key for key in had if key not in gating and key.point in intact}
+        return found
+
+    def last_reasons(self, keys: Collection[SeriesKey]) -> dict[SeriesKey, Reason]:
+        """Return the last reason that each of these series was given for itself, if any.
+
+        One that was accepted as negative counts as waived.
+        """
+        pending = set(keys)
+        found: dict[SeriesKey, Reason] = {}
+        for night in reversed(self.nights):
+            for outcome in night.outcomes or ():
+                if pending and outcome.reason is not Reason.SPOILED:
+                    is_waived = outcome.reason is Reason.NEGATIVE and self.accepted(night)
+                    said = pending.intersection(outcome.series)
+                    found |= dict.fromkeys(said, Reason.WAIVED if is_waived else outcome.reason)
+                    pending -= said
         return found
 
     def forgotten(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from analysis.compare import parity
 from analysis.model.results import Comparison, Parity
 from analysis.model.trials import MeasuredPoint
+from launcher.bisect.findings import with_baseline
 from launcher.bisect.pair_result import Pair, reported_wrong
 from launcher.bisect.series import point_key
 from launcher.bisect.symptoms import reasons
@@ -32,9 +33,13 @@ def check_outputs(review: NightReview, own: Comparison) -> None:
 
     `own` is the comparison within the night's sweep.
     """
-    axis = own.question.axis
+    axis, baseline = own.question.axis, own.question.baseline
     differing = {
-        point_key({**item.params, **({axis: item.variant} if axis else {})}): item.reason or item.output
+        point_key({**item.params, **({axis: item.variant} if axis else {})}): (
+            with_baseline(item.reason, f"{point_key({axis: baseline})}, on the same night")
+            if axis and item.variant != baseline
+            else item.reason or item.output
+        )
         for item in own.parity
         if item.agrees is False
     }
@@ -73,7 +78,7 @@ def _hold(review: NightReview, output: OutputKey, point: MeasuredPoint) -> _Chan
         if not (result := _agreement(output.name, older, point)):
             continue
         if result.agrees is False:
-            return _Change(output, night, f"{result.reason} (against {night.name})")
+            return _Change(output, night, with_baseline(result.reason, f"night {night.name}"))
         if tonight.problem:
             review.mark([output], Reason.ABSENT, tonight.problem)
         elif result.agrees or (_was_compared(result) and not result.first_difference):
@@ -147,7 +152,9 @@ def _confirm(review: NightReview, changes: Sequence[_Change]) -> dict[str, _Evid
         result = _across(pair, change.output)
         if result is None or result.agrees is not False:
             return False
-        review.mark([change.output], Reason.WRONG, result.reason or "")
+        review.mark(
+            [change.output], Reason.WRONG, with_baseline(result.reason, f"commit {(good or '')[:12]}")
+        )
         evidence[change.output.point] = good, pair.sweep
         return True
 
@@ -230,7 +237,10 @@ def _not_the_code(review: NightReview, changes: Sequence[_Change]) -> None:
 def _raise_alarms(
     review: NightReview, by_itself: Mapping[str, str], evidence: Mapping[str, _Evidence]
 ) -> None:
-    """Raise one alarm of a wrong answer for each last good commit."""
+    """Raise one alarm of a wrong answer for each last good commit.
+
+    What changed since that commit comes first, since other points may be wrong only beside it.
+    """
     told = {point for alarm in review.alarms for point in alarm.differing}
     outputs = {
         subject.point: status.why
@@ -238,7 +248,7 @@ def _raise_alarms(
         if isinstance(subject, OutputKey) and status.reason is Reason.WRONG and subject.point not in told
     }
     groups: dict[str | None, dict[str, str]] = {}
-    for point, why in {**outputs, **by_itself}.items():
+    for point, why in sorted({**outputs, **by_itself}.items(), key=lambda item: item[0] not in evidence):
         last = review.past.last_good([point])
         good = evidence[point][0] if point in evidence else last.commit if last else None
         groups.setdefault(None if good == review.night.commit else good, {})[point] = why

@@ -7,6 +7,7 @@ import numpy as np
 
 from analysis.compare import comparability
 from analysis.compare.samples import Side, collect
+from analysis.history.change_points import Flags
 from analysis.history.suspects import Normal
 from analysis.model.measurements import Status
 from analysis.model.results import Comparison
@@ -99,24 +100,31 @@ def _check_series(review: NightReview, sides: Mapping[str, Side]) -> None:
     """Whether each gating series is there, has a baseline, and is no slower than it."""
     history, limit, past = review.history, review.rules.limit, review.past
     differing = {point for alarm in review.alarms for point in alarm.differing}
-    rows = _gating_rows(review, differing)
+    rows = _gating_rows(review, history.gated[:, -1], differing)
+    should_gate = np.array([bool(heading.gates and heading.better) for heading in history.headings], bool)
+    negative = _gating_rows(review, should_gate & (history.values[:, -1] < 0), differing)
     if limit is None:
-        review.mark(rows, Reason.EXEMPT, "compare.fail_over is off")
+        review.mark([*rows, *negative], Reason.EXEMPT, "compare.fail_over is off")
         return
     expected = dict.fromkeys(past.expected())
-    absent = [key for key in expected if key not in rows]
+    absent = [key for key in expected if key not in rows and key not in negative]
+    _check_negative(review, negative)
     _check_absent(review, sides, absent, differing)
     _exempt_skipped(review, sides, absent)
     lacking = {key.point for key in absent if review.reason(key) is not Reason.EXEMPT}
 
     known, badness = normals(history), history.checked()
     forgotten, before = past.forgotten(), past.other_config()
+    were_negative = {key for key, row in rows.items() if (history.values[row, known[key].since :] < 0).any()}
+    were_negative -= {key for key, said in past.last_reasons(were_negative).items() if said is Reason.WAIVED}
     new = []
     for key, row in rows.items():
         if key.point in lacking and key not in expected:  # it must not be missed once the other is back
             review.mark([key], Reason.STAND_IN, "it is new, in place of a series that is absent")
         elif np.isfinite(badness[row, known[key].since : -1]).any():
             review.mark([key], Reason.COMPARED)
+        elif key in were_negative:
+            review.mark([key], Reason.NO_BASELINE, "there is no baseline: the earlier values are negative")
         elif key in expected or forgotten:
             why = "there is no baseline: the earlier values are gone, or in another unit or direction"
             review.mark([key], Reason.NO_BASELINE, why)
@@ -130,15 +138,26 @@ def _check_series(review: NightReview, sides: Mapping[str, Side]) -> None:
     _spoil_unchecked(review, compared)
 
 
-def _gating_rows(review: NightReview, differing: Collection[str]) -> dict[SeriesKey, int]:
-    """Return the series that gate tonight with their rows, but not those of skipped or differing points."""
+def _gating_rows(review: NightReview, marked: Flags, differing: Collection[str]) -> dict[SeriesKey, int]:
+    """Return the `marked` series with their rows, but not those of skipped or differing points."""
     skipped = {name for name in review.points if review.reason(name) in (Reason.SKIPPED, Reason.WAIVED)}
     history, void = review.history, {*differing, *skipped}
     return {
         history.headings[row].key: row
-        for row in np.flatnonzero(history.gated[:, -1]).tolist()
+        for row in np.flatnonzero(marked).tolist()
         if history.headings[row].key.point not in void
     }
+
+
+def _check_negative(review: NightReview, keys: Collection[SeriesKey]) -> None:
+    """Say that these series cannot be checked, which alarms until it is accepted."""
+    said, why = review.past.last_reasons(keys), "a negative value gives no ratio"
+    advice = "report a positive quantity, or give the metric `gate: false`"
+    for key in keys:
+        if said.get(key) is Reason.WAIVED:
+            review.mark([key], Reason.WAIVED, f"{why}, and that was accepted")
+        else:
+            review.mark([key], Reason.NEGATIVE, f"{why}, so it cannot be checked; {advice}")
 
 
 def _check_absent(
@@ -146,6 +165,7 @@ def _check_absent(
 ) -> None:
     """Say why each series that should gate tonight does not."""
     history, rows, misread = review.history, review.history.rows, review.past.misread(absent)
+    said = review.past.last_reasons(absent)
     for key in absent:
         side = sides.get(key.point)
         there = key in rows and np.isfinite(history.values[rows[key], -1])
@@ -165,7 +185,9 @@ def _check_absent(
         elif not there:
             review.mark([key], Reason.ABSENT, "it has no value, unlike earlier nights")
         elif history.headings[rows[key]].gates:
-            review.mark([key], Reason.ABSENT, "its value is negative, or has no better direction")
+            review.mark([key], Reason.ABSENT, "it has no better direction")
+        elif said.get(key) is Reason.NEGATIVE:
+            review.mark([key], Reason.EXEMPT, "it was negative, and no longer gates")
         elif review.rules.metrics is not None:
             review.mark([key], Reason.EXEMPT, "compare.metrics no longer names it")
         elif key.metric == "peak_memory":  # it gates only while it is large enough to be measured exactly

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import msgspec
+import numpy as np
 
-from analysis.history.change_points import Change, ChangeShape, Floats, changes, levels
+from analysis.history.change_points import Change, ChangeShape, Floats, Levels, changes, levels
 from analysis.model.measurements import Better
 from analysis.model.units import is_bytes
+from analysis.report import formatting
 from launcher.bisect.findings import LARGE, Slowdown, factor
 from launcher.bisect.series import SeriesKey
 from launcher.nightly.history import regressions
@@ -37,24 +39,31 @@ class ExplainedChange:
     shape: ChangeShape
     first: int  # positions among the nights
     last: int
-    ratio: float  # of the value after to the value before
+    ratio: float | None  # of the value after to the value before; None where either level has a 0
     worse: bool | None
     cause: ChangeCause
     detail: str  # the commits, or the conditions
+    before: float | None = None  # the values on its first and last night
+    after: float | None = None
 
     def describe(self, nights: Sequence[Night], unit: str) -> str:
         """Return the change as one line, with the names of its nights."""
         first, last = nights[self.first].name, nights[self.last].name
         when = f"on {last}" if self.shape is ChangeShape.STEP else f"from {first} to {last}"
-        return f"{self.shape} of {self._size(unit)} {when}: {self.detail}"
+        size = f"of {self._size(self.ratio, unit)}" if self.ratio else self._ends(unit)
+        return f"{self.shape} {size} {when}: {self.detail}"
 
-    def _size(self, unit: str) -> str:
-        times, percent = max(self.ratio, 1 / self.ratio), f"{self.ratio - 1:+.1%}"
+    def _ends(self, unit: str) -> str:
+        before, after = formatting.quantities(unit, self.before, self.after)
+        return f"from {before} to {after}" + {True: " (worse)", False: " (better)", None: ""}[self.worse]
+
+    def _size(self, ratio: float, unit: str) -> str:
+        times, percent = max(ratio, 1 / ratio), f"{ratio - 1:+.1%}"
         large = round(times, 2) >= LARGE
         if self.worse is None:
-            return f"{factor(times)} {'up' if self.ratio > 1 else 'down'}" if large else percent
+            return f"{factor(times)} {'up' if ratio > 1 else 'down'}" if large else percent
         if large and is_bytes(unit):
-            return f"{factor(times)} {'larger' if self.ratio > 1 else 'smaller'}"
+            return f"{factor(times)} {'larger' if ratio > 1 else 'smaller'}"
         if self.worse:
             return f"{factor(times)} slower" if large else f"{percent} (worse)"
         return f"{factor(times)} faster" if large else f"{percent} (better)"
@@ -124,10 +133,21 @@ def build_overview(name: str, history: History, warnings: Sequence[str] = ()) ->
     for row, series in enumerate(cut):
         heading = history.headings[row]
         found = changes(series, math.log1p(LEAST_CHANGE))
-        explained = [_explained(history, heading, change, alarms.get(heading.key, ())) for change in found]
+        explained = [_explained(history, row, change, alarms.get(heading.key, ())) for change in found]
+        zeros = badness[row, history.values[row] == 0]
+        explained = [
+            replace(each, ratio=None) if _has_zero(series, each, zeros) else each for each in explained
+        ]
         items.append(SeriesOverview(heading, history.values[row], explained, heading.key in unmended))
     items.sort(key=_urgency)
     return Overview(name, history, items, still, warnings)
+
+
+def _has_zero(series: Levels, change: ExplainedChange, zeros: Floats) -> bool:
+    """Whether the levels around a change hold one of `zeros`, the made-up numbers that stand for a 0."""
+    start = max(cut for cut in series.cuts if cut <= series.nights.index(change.first))
+    stop = min(cut for cut in series.cuts if cut > series.nights.index(change.last))
+    return bool(len(zeros) and np.isin(series.values[start:stop], zeros).any())
 
 
 def _with_units(history: History) -> History:
@@ -161,8 +181,9 @@ def _urgency(item: SeriesOverview) -> tuple[bool, ...]:
 
 
 def _explained(
-    history: History, heading: SeriesInfo, change: Change, alarms: Sequence[tuple[int, Alarm]]
+    history: History, row: int, change: Change, alarms: Sequence[tuple[int, Alarm]]
 ) -> ExplainedChange:
+    heading, ends = history.headings[row], history.values[row, [change.first, change.last]].tolist()
     before, after = ((history.nights[index].commit or "")[:12] for index in (change.first, change.last))
     between = history.changes[change.first + 1 : change.last + 1]
     conditions = [text for changed in between for text in changed.get(heading.key.point, ())]
@@ -179,7 +200,7 @@ def _explained(
         cause, detail = ChangeCause.UNCONFIRMED, f"{before}..{after}, not confirmed"
     ratio = math.exp(-change.size if heading.better is Better.HIGHER else change.size)
     worse = change.size > 0 if heading.better else None
-    return ExplainedChange(change.shape, change.first, change.last, ratio, worse, cause, detail)
+    return ExplainedChange(change.shape, change.first, change.last, ratio, worse, cause, detail, *ends)
 
 
 def _states(history: History) -> dict[SeriesKey | OutputKey, list[SubjectState | None]]:

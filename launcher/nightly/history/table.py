@@ -165,7 +165,7 @@ def join(nights: Sequence[Night], columns: Sequence[NightValues], accepted: Coll
                 values[[heading.key.point in wrong for heading in headings], index] = np.nan
             usable[_unchecked(record, rows), index] = False
     usable &= np.isfinite(values)
-    means[np.isnan(values)] = np.nan
+    means = np.where(np.isnan(values) | (means < 0), values, means)  # a negative mean gives no ratio
     unlike, changes = _changes(nights, columns, headings, np.isfinite(values), usable)
     return History(nights, headings, values, errors, means, gated, usable, unlike, changes, accepted)
 

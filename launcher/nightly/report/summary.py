@@ -11,19 +11,35 @@ from launcher.bisect.findings import few
 from launcher.nightly.folder import NightlyFolder
 from launcher.nightly.history.overview import Overview
 from launcher.nightly.outcomes import AlarmKind, Reason
-from launcher.nightly.records import Night, spans
+from launcher.nightly.records import spans
 from launcher.nightly.report.alarms import TITLES, advice, alarm_lines, commit_line, open_line, title
 
-_ACCEPTABLE = (Reason.ABSENT, Reason.NO_BASELINE, Reason.UNCONFIRMED, Reason.UNSTEADY)
+_ACCEPTABLE = (Reason.ABSENT, Reason.NO_BASELINE, Reason.UNCONFIRMED, Reason.UNSTEADY, Reason.NEGATIVE)
 
 
-def acceptable(night: Night) -> bool:
-    """Return whether `history accept` would end one of a night's alarms."""
+def _accepting(overview: Overview) -> list[str]:
+    """Return lines that say what `history accept` would end, and what it would not."""
+    night = overview.history.nights[-1]
+    if night.name in overview.history.accepted:
+        return ["This night was accepted as the new normal."]
     reasons = {outcome.reason for outcome in night.outcomes or ()}
     skipped = Reason.SKIPPED in reasons and Reason.COMPARED in reasons
-    gone = any(alarm.rewritten for alarm in night.alarms)
-    changed = any(alarm.differing for alarm in night.alarms)  # what a program calls wrong must be mended
-    return changed or skipped or gone or not reasons.isdisjoint(_ACCEPTABLE)
+    ends = {
+        "the open regression": bool(overview.open),
+        "the changed output": any(alarm.differing for alarm in night.alarms),
+        "the rewritten branch": any(alarm.rewritten for alarm in night.alarms),
+        "what could not be compared": skipped or not reasons.isdisjoint(_ACCEPTABLE),
+    }
+    if not (named := [name for name, is_there in ends.items() if is_there]):
+        return []
+    lines = [f"To accept {' and '.join(named)} as normal: launcher history accept {overview.name}"]
+    if Reason.NEGATIVE in reasons:
+        lines.append("A negative series then goes unchecked for as long as it stays negative.")
+    if Reason.FAILED in reasons or (Reason.SKIPPED in reasons and not skipped):
+        lines.append("That does not end the alarm for what did not run, which must be mended.")
+    if Reason.WRONG in reasons:
+        lines.append("That does not end the alarm for a wrong answer, or for points that disagree.")
+    return lines
 
 
 def to_markdown(overview: Overview, home: NightlyFolder, project: Path) -> str:
@@ -32,7 +48,8 @@ def to_markdown(overview: Overview, home: NightlyFolder, project: Path) -> str:
     What came from users and programs is in code blocks, where it cannot be markup or a mention.
     """
     night = overview.history.nights[-1]
-    blocks = [f"# {overview.name}, night {night.name}: {night.label}", _block([commit_line(night)])]
+    label = overview.label if night.name in overview.history.accepted else night.label
+    blocks = [f"# {overview.name}, night {night.name}: {label}", _block([commit_line(night)])]
     for alarm in night.alarms:
         lines = alarm_lines(night, alarm)
         if alarm.sweep:
@@ -42,10 +59,8 @@ def to_markdown(overview: Overview, home: NightlyFolder, project: Path) -> str:
         blocks += ["## Still open", _block(few([open_line(since, alarm) for since, alarm in older]))]
     if noted := notes(overview):
         blocks += ["## Notes", _block(noted)]
-    accept = overview.open or acceptable(night)
-    closing = [f"If this is intended: launcher history accept {overview.name}"] if accept else []
     pages = [f"This night: {home.night_page(night.name)}", f"History: {home.page}"]
-    blocks += ["## More", _block([*closing, *pages])]
+    blocks += ["## More", _block([*_accepting(overview), *pages])]
     return "\n\n".join(blocks) + "\n"
 
 

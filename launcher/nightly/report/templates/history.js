@@ -109,9 +109,9 @@ function seriesFigure(item) {
   const badge = item.open ? [" ", html("span", { class: "badge slower" }, "open")] : [];
   const caption = html("figcaption", {}, html("b", {}, item.title), html("span", { class: "note" }, item.note), ...badge);
   const hasValues = item.values.some((value) => value !== null);
-  const body = hasValues ? seriesChart(item) : [html("p", { class: "note" }, "No values.")];
+  const [chart, ...readout] = hasValues ? seriesChart(item) : [html("p", { class: "note" }, "No values.")];
   const shifts = item.shifts.slice(-4).map(([, , , worse, text]) => html("p", { class: tone(worse) }, text));
-  return html("figure", {}, caption, ...body, ...shifts);
+  return html("figure", {}, caption, chart, ...shifts, ...readout);
 }
 
 function startSeries() {
