@@ -51,7 +51,7 @@ def _change(comparison: Comparison, rows: Sequence[Row], verdict: Verdict) -> Ke
         why = "There is no axis to compare along." if no_axis else "No row has a speed-up."
         return KeyAnswer(question, Tone.QUIET, "Not compared", why)
     if not counts[verdict]:
-        return _no_change(comparison, rows, verdict, judged)
+        return _with_other_rows(_no_change(comparison, rows, verdict, judged), comparison, verdict)
 
     changed = [row for row in rows if row.verdict is verdict]
     detail = f"{len(changed):,} of {formatting.count(judged, 'row')}"
@@ -75,6 +75,21 @@ def _no_change(comparison: Comparison, rows: Sequence[Row], verdict: Verdict, ju
     short = "None found" if judged > counts[Verdict.UNSURE] else "Cannot tell"
     return KeyAnswer(
         question, Tone.DOUBT if bad_news else Tone.QUIET, short, f"Of {total}: {', '.join(undecided)}."
+    )
+
+
+def _with_other_rows(answer: KeyAnswer, comparison: Comparison, verdict: Verdict) -> KeyAnswer:
+    """No gating row has changed in this way, but the table below may show others that have."""
+    others = [row for row in comparison.rows if row.verdict is verdict]
+    if not others:
+        return answer
+    found = f"{len(others):,} {overview.verdict_words(others)}"
+    return replace(
+        answer,
+        tone=Tone.DOUBT if verdict is Verdict.SLOWER else answer.tone,
+        short="No gating row" if answer.short == "No" else answer.short,
+        detail=f"{answer.detail} Among those that cannot fail a command: {found}.",
+        examples=_largest_changes(comparison, others, verdict),
     )
 
 

@@ -50,6 +50,7 @@ class Chart:
     limit: tuple[float, str] | None = None  # a y to mark, and its name
     subject: str = ""
     notes: Sequence[str] = ()
+    first_colour: int = 1  # 0 is the baseline's, in every part of the page
 
 
 def name(text: object) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from analysis.model.labels import plain
+from analysis.model.labels import plain, ratio
 from analysis.model.results import Comparison, Row, SizeRange, Verdict
 from analysis.report import formatting, links, overview
 
@@ -109,13 +109,17 @@ def _arranged(
     comparison: Comparison, items: Sequence[_Item]
 ) -> tuple[dict[str, dict[_Column, Row | SizeRange]], dict[str, str], list[_Column]]:
     """The items by row and column, each row's subject, and the order of all possible columns."""
-    variants = list(dict.fromkeys(plain(item.variant) for _, _, item in items))
+
+    def side(item: Row | SizeRange) -> str:
+        return "" if comparison.question.axis is None else plain(item.variant)
+
+    variants = list(dict.fromkeys(side(item) for _, _, item in items))
     metrics = list(dict.fromkeys(metric for _, metric, _ in items if metric)) or [""]
     stacked = len(variants) > 1 and len(variants) * len(metrics) > MAX_COLUMNS
     cells: dict[str, dict[_Column, Row | SizeRange]] = defaultdict(dict)
     subjects = {}
     for name, metric, item in items:
-        variant = plain(item.variant)
+        variant = side(item)
         if stacked:  # too many variants to stand side by side, so each gets a row
             name, variant = formatting.join(name, formatting.variant(comparison, item.variant)), ""
         subjects[name] = formatting.subject(item)
@@ -144,6 +148,7 @@ def _cell(item: Row | SizeRange | None) -> Cell | None:
         return Cell(formatting.verdict(item), item.verdict, None, hint, links.to_row(item))
     shade = None
     if item.verdict in (Verdict.FASTER, Verdict.SLOWER):
-        shade = sum(max(item.speedup, 1 / item.speedup) >= step for step in STEPS) - 1
+        shown = float(ratio(item.speedup))  # so that cells that read alike look alike
+        shade = sum(shown >= step or shown <= round(1 / step, 2) for step in STEPS[1:])
     mark = "?" if item.verdict is Verdict.UNSURE else ""
     return Cell(formatting.speedup(item.speedup) + mark, item.verdict, shade, hint, links.to_row(item))

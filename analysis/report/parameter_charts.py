@@ -204,6 +204,7 @@ def _chart(
         log_y=0 not in values and _spans_widely(values),
         subject=formatting.join(short(plain(quantity.benchmark)), f"by {short(plain(plan.parameter))}"),
         notes=[*charts.gap_notes(lines, plan.parameter, ticks), *plan.notes],
+        first_colour=0 if len(lines) > 1 else 1,
     )
 
 

@@ -13,6 +13,7 @@ MAX_FACTS = 100
 MAX_LISTED = 8
 MAX_TEXT = 120
 UNKNOWN = "not recorded"
+_LABELS = {"threads": "OMP_NUM_THREADS"}  # which is no parameter of that name
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +63,7 @@ def _facts(trial: MeasuredTrial) -> dict[str, str]:
     if reading.device_name in trial.provenance.values():
         del where["device name"]
     return {
-        name: str(value)
+        _LABELS.get(name, name): str(value)
         for name, value in {**where, **trial.had, **reading.versions, **trial.provenance}.items()
         if value
     }

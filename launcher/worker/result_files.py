@@ -68,6 +68,8 @@ def read_results(files: list[Path], point: Point) -> Reading:
 
 def matches(folder: Path, pattern: str) -> list[Path]:
     """Return the files in a folder that a glob matches. A wildcard matches none of the launcher's own."""
+    if pattern == STDOUT and (folder / LOG).is_file():  # it is the log itself while no error was printed
+        return [standard_output(folder)]
     if (folder / pattern).is_file():
         return [folder / pattern]
     ours = {folder / name for name in (LOG, STDOUT, RECORD, RETURNED, SIGNALLED)}

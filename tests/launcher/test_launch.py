@@ -290,3 +290,15 @@ def test_the_python_api(bench, tmp_path):
     assert logs["verdict"].tolist() == ["faster"]
     with pytest.raises(api.InputError, match="No sweep"):
         api.compare(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("errors", ["", "echo 'took 9 s' >&2; "])
+def test_trial_out_is_standard_output_whether_or_not_errors_are_printed(project, errors):
+    job = {
+        "shell": f"{errors}echo 'took 2 s'",
+        "read": "trial.out",
+        "extract": {"time": {"regex": r"(\d) s"}},
+    }
+    project.config(json.dumps({"iterations": 1, "job": job}))
+    project.sweep()
+    assert [row["value"] for row in project.compare()["rows"] if row["metric"] == "time"] == [2]

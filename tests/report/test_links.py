@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from analysis.model.measurements import Finding, Status
-from analysis.model.trials import Goal, Question
+from analysis.model.measurements import Finding, Reading, Status
+from analysis.model.trials import Goal, MeasuredPoint, Question
 from analysis.report.contents import Report
 from analysis.studies.answer import answer
 from tests.report import scenes
@@ -62,3 +62,41 @@ def test_a_program_that_reports_wrong_is_given_its_own_reason(visit, drift, inde
     expect(page.locator("#rows .chosen")).to_be_in_viewport()
     if not question:
         expect(page.locator("#outputs")).to_contain_text(REASON)
+
+
+def test_a_card_says_no_plain_no_above_a_slower_row_that_does_not_gate(visit):  # noqa: F811
+    def point(side, compiling):
+        trials = zip(scenes.timed({}, 1).trials, scenes.timed({}, compiling, metric="c").trials, strict=True)
+        both = [replace(a, reading=Reading([*a.reading.series, *b.reading.series])) for a, b in trials]
+        return MeasuredPoint({"v": side}, both)
+
+    page = visit(scenes.report_of([point("a", 1), point("b", 10)], Question("v", "a", metrics=["time"])))
+    card = page.locator(".answer", has_text="Anything slower?")
+    expect(card.locator("strong")).to_have_text("No gating row")
+    card.locator(".example", has_text="0.10x c").click()
+    assert column(page, "verdict")[0] == "slower"
+
+
+def test_the_baseline_has_one_colour_in_the_whole_page(visit):  # noqa: F811
+    points = [scenes.swept({"v": v, "n": n}, lambda size, n=n: n) for v in ("old", "new") for n in (1, 2)]
+    page = visit(scenes.report_of(points, Question("v", "old")))
+    for section in ("#parameters", "#curves"):
+        first = page.locator(f"{section} figure").first.locator("[stroke^='var(--line-']").first
+        expect(first).to_have_attribute("stroke", "var(--line-0)")
+
+
+def test_heatmap_cells_that_read_alike_look_alike(visit):  # noqa: F811
+    times = {"a": 1, "b": 1.997, "c": 2.003}
+    page = visit(scenes.report_of([scenes.timed({"v": v}, t) for v, t in times.items()], Question("v", "a")))
+    expect(page.locator("#heatmap td.slower-4")).to_have_text(["0.50x", "0.50x"])
+
+
+def test_the_page_names_no_null_variant_and_no_parameter_threads(visit):  # noqa: F811
+    done = scenes.timed({}, 1)
+    trials = [replace(trial, provenance={"threads": "1"}) for trial in done.trials]
+    wrong = replace(
+        trials[0], reading=Reading(trials[0].reading.series, findings=[Finding("", Status.WRONG, "no")])
+    )
+    page = visit(scenes.report_of([replace(done, trials=[wrong, *trials[1:]])], Question()))
+    expect(page.locator("#heatmap")).not_to_contain_text("null")
+    expect(page.locator("#provenance")).to_contain_text("OMP_NUM_THREADS")

@@ -8,7 +8,7 @@ function lineChart(given) {
     return { x, y, low, high, hollow, hint };
   };
   const lines = given.lines.map((line, i) => ({
-    ...line, slot: (i + 1) % DASHES.length, bars: true,
+    ...line, slot: (i + given.first_colour) % DASHES.length, bars: true,
     solid: line.ideal.length > 0 || given.lines.length === 1, // dashes beside a dotted ideal would confuse
     points: line.points.map(point(line.name)), ideal: line.ideal.map(([x, y]) => ({ x, y })),
   }));
