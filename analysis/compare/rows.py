@@ -145,9 +145,16 @@ class Pairing:
             shown=(ours.median, theirs.median) if curve else None,
             runs=None if match.pairs else Runs(suite, noise),
             means=means,
-            mixture=None if is_score(heading.metric, heading.unit) else _mixture(ours, theirs, coarse),
+            mixture=self._hiding_place(heading, ours, theirs, coarse),
         )
         return RowDraft(heading, ours, theirs, contrast, label=label)
+
+    def _hiding_place(self, heading: RowHeading, ours: Sample, theirs: Sample, coarse: bool) -> str | None:
+        """Why equal values would not show that nothing has changed, if they would not."""
+        trials = (trial for side in (self.baseline, self.variant) if side for trial in side.point.trials)
+        if heading.metric == "peak_memory" and any(trial.memory_is_hidden for trial in trials):
+            return "the peaks are those of the launcher's own processes, which are larger"
+        return None if is_score(heading.metric, heading.unit) else _mixture(ours, theirs, coarse)
 
     def _match(self, ours: Sample, theirs: Sample) -> conditions.Match:
         assert self.baseline is not None

@@ -83,7 +83,7 @@ class Slowdown:
             return f"speed-up {formatting.speedup(ratio)}, {formatting.interval(low, high)}"
         if self.better is not Better.HIGHER:
             ratio, low, high = 1 / ratio, 1 / high if high else None, 1 / low if low else None
-        return f"{ratio(ratio)}x the size, {formatting.interval(low, high)}"
+        return f"{formatting.speedup(ratio)} the size, {formatting.interval(low, high)}"
 
     @property
     def size(self) -> str:

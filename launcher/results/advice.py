@@ -65,6 +65,13 @@ class Advisor:
         }.get(failure.cause, "mending the code")
         return [*self._more_resources(failed, failure), *self._new_code(point, mend), *self._new_config()]
 
+    def on_other_outputs(self, axis: str) -> list[Advice]:
+        """Return what helps if outputs differ along a parameter that is meant to change them."""
+        is_own = axis == self._plan.comparing.axis and not self._plan.request.confirms
+        if not is_own or axis in VERSION_AXES or self._plan.comparing.is_study:
+            return []
+        return [self._resume(f"If {axis} is meant to change the outputs", "~compare.parity")]
+
     def _resume(self, when: str, *words: str) -> Advice:
         return Advice(when, shlex.join(["launcher", "resume", str(self._folder.path), *words]))
 

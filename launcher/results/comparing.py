@@ -65,7 +65,13 @@ def within(
             replace(p, references={}) if p.params["job.ref"] == plan.request.against else p for p in points
         ]
     comparison = answer_question(points, replace(question, can_pair=_can_pair(plan, question)))
-    warnings = [*measured.warnings, *(_unchecked(measured.points, question) if checked else [])]
+    warnings = [*measured.warnings, *(_unchecked(measured, question) if checked else [])]
+    if plan.comparing.parity and not checked and axis != plan.comparing.axis:  # a launch has its own warning
+        resume = f"{command('resume', measured.folder.path)} {shlex.quote(f'compare.axis={axis}')}"
+        warnings.append(
+            f"The outputs are not checked along {axis}, only along {plan.comparing.parity_axis}. "
+            f"Unless the config names that axis, `{resume}` checks them."
+        )
     flags = []
     is_own = (axis, repr(baseline)) == (plan.comparing.axis, repr(plan.comparing.baseline))
     if axis and (plan.comparing.is_study or not is_own):
@@ -154,12 +160,15 @@ def _other_data(old: SweepResults, new: SweepResults) -> list[str]:
     return [f"Also changed between the sweeps: the linked {listed(changed)}."] if changed else []
 
 
-def _unchecked(points: Sequence[trials.MeasuredPoint], question: trials.Question) -> list[str]:
-    reported = {name for point in points for trial in point.trials[:1] for name in trial.reading.outputs}
+def _unchecked(measured: SweepResults, question: trials.Question) -> list[str]:
+    reported = {
+        name for point in measured.points for trial in point.trials[:1] for name in trial.reading.outputs
+    }
     names = sorted(reported - set(question.parity))
     if not names or question.parity:
         return []
-    return [f"The outputs are not checked. To check them, set compare.parity.{names[0]}.abs=1e-4, and so on."]
+    key = f"{'hydra.sweeper.' if measured.plan.request.app else ''}compare.parity.{names[0]}.abs"
+    return [f"The outputs are not checked. To check them, launch with {key}=1e-4, and so on."]
 
 
 def _completed(

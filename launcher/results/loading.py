@@ -28,6 +28,8 @@ from launcher.worker.judge import verified
 from launcher.worker.result_files import RESULT, find_results, read_results
 from launcher.worker.segments import chain_of
 
+LARGEST_WRAPPER = 256 << 20  # bytes; a greater peak is the program's own, and not a container runtime's
+
 
 @dataclass(frozen=True, slots=True)
 class SweepResults:
@@ -93,7 +95,6 @@ def measure(view: SweepView, situation: Situation, profiled: bool = False) -> Sw
             for answer in [answer for answer in wrong if answer.replaced][:1]
         ]
     warnings += [*_unverified(situation, points), *_changed(folder, plan), *_stopped(situation)]
-    warnings += _inexact_memory(situation)
     warnings += wall_time_hint(folder, situation, points)
     if left_out:
         warnings.append(f"The trials of {listed(left_out)} do not count in the statistics.")
@@ -188,9 +189,12 @@ def _trial(
             usage=segments.total_use(chain),
             nodes=tuple(sorted({node for each in chain for node in each.nodes})),
         )
+    of_process = _of_the_process(attempt, reading)
+    is_small = any(s.metric == "peak_memory" and s.values[0] < LARGEST_WRAPPER for s in of_process)
     return trials.MeasuredTrial(
         iteration=attempt.iteration,
-        reading=replace(reading, series=[*reading.series, *_of_the_process(attempt, reading)]),
+        reading=replace(reading, series=[*reading.series, *of_process]),
+        memory_is_hidden=is_small and not attempt.peak_memory_exact,
         round=place,
         retest=max((n for first, n in point.retests.items() if first <= attempt.iteration), default=0),
         provenance={**attempt.provenance, **reading.versions, **named},
@@ -244,16 +248,6 @@ def _of_the_process(attempt: Attempt, reading: Reading) -> list[Series]:
     ]
     taken = {series.metric for series in reading.series if not series.benchmark}
     return [series for series in own if series.metric not in taken and series.values[0]]
-
-
-def _inexact_memory(situation: Situation) -> list[str]:
-    """Warn where `compare.metrics` makes a peak gate that is not the program's own."""
-    if "peak_memory" not in (situation.plan.comparing.metrics or ()):
-        return []
-    done = ((s.point.label, t.attempt) for s in situation.points for t in s.trials if t.attempt)
-    labels = list({label: None for label, a in done if a.done and a.peak_memory and not a.peak_memory_exact})
-    text = f"peak_memory of {listed(labels)} may be that of the worker or a wrapper, which hides any less."
-    return [f"{text} See summed_memory in `launcher export --conditions`."] if labels else []
 
 
 def _stopped(situation: Situation) -> list[str]:

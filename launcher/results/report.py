@@ -72,7 +72,10 @@ def write_report(measured: SweepResults, comparison: Comparison, outdir: Path) -
 def advice_if_wrong(measured: SweepResults, comparison: Comparison) -> list[Advice]:
     """Return the commands that help after a comparison's wrong answers, each once."""
     advisor, wrong = Advisor(measured.folder, measured.situation), wrong_points(measured, comparison)
-    return list({each: None for point in wrong.values() for each in advisor.on(point, None, wrong=True)})
+    advice = list({each: None for point in wrong.values() for each in advisor.on(point, None, wrong=True)})
+    if any(each.agrees is False for each in comparison.parity):
+        advice += advisor.on_other_outputs(comparison.question.axis or "")
+    return advice
 
 
 def wrong_points(measured: SweepResults, comparison: Comparison) -> dict[str, Point]:

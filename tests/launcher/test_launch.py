@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -79,7 +80,17 @@ def test_a_wrong_answer_gets_no_speed_up(bench):
 
 def test_parity_is_not_asked_along_another_axis(bench):
     bench.sweep("speed=1,2", "answer=2,3")
-    assert "wrong" not in {row["verdict"] for row in bench.compare("--axis", "answer", status=0)["rows"]}
+    found = bench.compare("--axis", "answer", status=0)
+    assert "wrong" not in {row["verdict"] for row in found["rows"]}
+    assert any("outputs are not checked along answer" in text for text in found["warnings"])
+    bench.run("resume", "compare.axis=answer", status=1)
+
+
+def test_outputs_that_are_meant_to_differ_are_let_go_by_the_command_that_is_offered(bench):
+    *_, when, command = bench.sweep("answer=2,3", status=1).stderr.splitlines()
+    assert when == "If answer is meant to change the outputs:"
+    bench.run(*shlex.split(command)[1:])
+    assert len(bench.attempts()) == 6
 
 
 def test_a_tolerance_may_follow_a_parameter(bench):

@@ -21,7 +21,7 @@ def test_a_task_goes_as_its_page_shows(project, task):
 def test_why_it_is_slower(project):
     """On a busy machine the function can be too noisy to name, but its change is still the largest."""
     tasks.copy_examples(project)
-    *launch, (command, shown) = tasks.steps("explain")
+    *launch, (command, shown), _ = tasks.steps("explain")
     heading = shown.partition("\n\n")[0]
     *_, output = tasks.follow(project, [*launch, (command, heading), (f"{command} --json 2>/dev/null", "")])
     functions = json.loads(output)["functions"]

@@ -122,10 +122,11 @@ def test_what_a_report_cannot_vouch_for_is_absent():
     assert use(names=["sh", "ssh"]).cpu_time is None and use(seen_running=2.0).cpu_time is None
 
 
-def test_a_gating_peak_that_is_only_the_workers_own_is_named(project):
-    project.config("{v: 0, iterations: 1, job: {command: ['true']}, compare: {metrics: [peak_memory]}}")
-    project.sweep("v=0,1", status=None)
-    assert any("may be that of the worker" in text for text in project.compare()["warnings"])
+def test_peaks_below_the_workers_own_are_never_the_same(project):
+    project.config("{mb: 1, job: {shell: 'dd if=/dev/zero of=/dev/null count=1 bs=${mb}M'}}")
+    project.sweep("mb=1,8,80", "compare.metrics=[peak_memory]")
+    small, large = (row for row in project.compare()["rows"] if row["gates"])
+    assert (small["verdict"], large["verdict"]) == ("unsure", "slower")
 
 
 @pytest.mark.parametrize(
