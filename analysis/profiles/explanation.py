@@ -48,7 +48,7 @@ def explain(
     sides = Sides.of(baseline, variant)
     if ranks := rank_changes(sides):
         sides = sides.renamed({f: f._replace(kind=FunctionKind.WAITING) for f in waits_for(sides, ranks[0])})
-    functions = function_changes(sides)
+    functions, of_idle_threads = _without_idle_threads(function_changes(sides))
     changed = [change for change in functions if change.changed]
     explained, sentences = _about_the_whole(sides, changed, row, begun.profiler)
     return replace(
@@ -56,11 +56,34 @@ def explain(
         functions=functions,
         ranks=ranks,
         explained=explained,
-        findings=[*findings, *sentences, *_about_the_direction(changed, row), *_about_the_ranks(ranks)],
+        findings=[
+            *findings,
+            *sentences,
+            *of_idle_threads,
+            *_about_the_direction(changed, row),
+            *_about_the_ranks(ranks),
+        ],
         warnings=[*begun.warnings, *_limits(sides, changed, begun.profiler)],
         baseline_stacks=mean_stacks(sides.baseline),
         stacks=mean_stacks(sides.variant),
     )
+
+
+def _without_idle_threads(changes: list[FunctionChange]) -> tuple[list[FunctionChange], list[str]]:
+    """An idle thread often just lives as long as its process, so it gets a row only if a wait changed too.
+
+    A loop that polls is not known as a wait, so a sentence still names the idle threads that changed.
+    """
+    if any(c.changed and c.function.kind is FunctionKind.WAITING for c in changes):
+        return changes, []
+    rest = [change for change in changes if change.function.kind is not FunctionKind.IDLE]
+    idle = [c for c in changes if c.changed and c.function.kind is FunctionKind.IDLE]
+    names = listed([f"{plain(c.function.name)} ({_seconds(c.difference, '+')})" for c in idle])
+    sentence = (
+        f"Threads that use no CPU changed too: {names}. If the program polls for one of them, that thread is "
+        "the cause; otherwise it only lasts as long as the program."
+    )
+    return rest, [sentence] if idle else []
 
 
 def _about_the_row(row: ExplainedRow, again: Row | None, profiler: str) -> Iterator[str]:
@@ -110,6 +133,11 @@ def _about_the_whole(
         sentences.append(
             f"Summed over threads, processes and GPUs that ran at once, that is {_both(working)}."
         )
+        if profiler == "py-spy" and len(named) > 1:
+            sentences.append(
+                "A function that polls, reads a pipe or loops in the background grows with what it "
+                "waits for, so not each of these need be a cause."
+            )
     is_contrary = whole.change[0] * _DIRECTIONS.get(row.verdict, 0) < 0
     share = float(part.change[0] / whole.change[0]) if whole.exceeds()[0] and not is_contrary else None
     sentences.append(_about_the_share(part.change[0], share) if changed else _NOTHING)
@@ -136,7 +164,11 @@ def _about_the_share(seconds: float, share: float | None) -> str:
     total = f"The changed functions add up to {_seconds(seconds, '+')}"
     if share is None or share <= 0:
         return f"{total}."
-    beyond = ": others moved the other way, or ran beside them" if share > SIDE_BY_SIDE else ""
+    beyond = (
+        ": others moved the other way or ran beside them, or the total is noisy"
+        if share > SIDE_BY_SIDE
+        else ""
+    )
     return f"{total}, which is {share:.0%} of that change{beyond}."
 
 

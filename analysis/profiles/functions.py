@@ -23,8 +23,7 @@ def charged_to(stack: Stack) -> set[Function]:
 def function_changes(sides: Sides) -> list[FunctionChange]:
     """Return every function that is large enough to matter, the changed ones first and by size.
 
-    Waits come after the other changes, which may be their cause. An idle thread lives as long as its process,
-    and so is left out unless the program has come to wait for something.
+    Waits and idle threads come after the other changes, which may be their cause.
     """
     before, after = mean_stacks(sides.baseline), mean_stacks(sides.variant)
     least = _least_seconds(sides)
@@ -35,8 +34,6 @@ def function_changes(sides: Sides) -> list[FunctionChange]:
         replace(_change(function, found, index, changed), caller=callers.get(function))
         for index, (function, changed) in enumerate(zip(functions, found.exceeds(least), strict=True))
     ]
-    if not any(c.changed and c.function.kind is FunctionKind.WAITING for c in changes):
-        changes = [change for change in changes if change.function.kind is not FunctionKind.IDLE]
     changes.sort(key=lambda c: (not c.changed, _LATER.get(c.function.kind, 0), -abs(c.difference)))
     for library in [c for c in changes if c.changed and c.function.kind is FunctionKind.LIBRARY]:
         ahead = [change.function for change in changes[: changes.index(library)]]

@@ -30,6 +30,7 @@ class _ProfiledPoint:
     trials: list[ProfiledTrial] = field(default_factory=list)
     files: list[RawFile] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def read(view: SweepView, situation: Situation) -> list[Explanation]:
@@ -99,6 +100,7 @@ def _profiled(results: SweepResults, standing: PointTrials, measured: MeasuredPo
     profiling, point = results.plan.profiling, standing.point
     assert profiling
     found, reasons = _ProfiledPoint(measured), Counter[str]()
+    empty = ""
     attempts = [
         trial.attempt for trial in standing.trials if trial.state is TrialState.DONE and trial.attempt
     ]
@@ -115,11 +117,15 @@ def _profiled(results: SweepResults, standing: PointTrials, measured: MeasuredPo
                 raise profile_files.NoProfile("it has the profiles of other ranks than the first trial")
         except profile_files.NoProfile as reason:
             reasons[str(reason)] += 1
+            empty = str(reason) if isinstance(reason, profile_files.EmptyProfile) else empty
             continue
         if profiling.kind is not ProfilerKind.TORCH:
             trial = _with_wall_time(trial, max(profile.seconds for profile in ranks.values()))
         found.trials.append(ProfiledTrial(trial, ranks))
     label = point_label(point.params)
+    if profiling.kind is ProfilerKind.PY_SPY and 0 < reasons[empty] <= len(attempts) / 4:
+        missed = count(reasons.pop(empty), "trial")
+        found.notes = [f"{label}: py-spy missed {missed}, as it can on a busy node. The others are used."]
     found.faults = [f"{label} has no profile of {count(n, 'trial')}: {why}." for why, n in reasons.items()]
     if measured.failure:
         found.faults.append(
@@ -151,7 +157,7 @@ def _explanation(
     wrong = next((each for each in comparison.rows if each.verdict is Verdict.WRONG), None)
     faults = [*baseline.faults, *variant.faults]
     files = [*baseline.files, *variant.files]
-    notes = [*results.warnings]
+    notes = [*baseline.notes, *variant.notes, *results.warnings]
     if any(".cut." in file.path.name for file in files) and profiling.kind is ProfilerKind.TORCH:
         notes.append("Only the first 1,000 timed blocks of each trial were profiled.")
     begun = Explanation(

@@ -49,6 +49,10 @@ class _RankRecord:
     code: str  # the root of the attempt's copy
 
 
+class EmptyProfile(NoProfile):
+    """The profiler ran, and saw nothing of the program."""
+
+
 def raw_files(kind: ProfilerKind, folder: Path, attempt: Attempt) -> list[Path]:
     """Return the files that the profiler wrote. For any command, those are all but the results and logs."""
     if kind in _ENDINGS:
@@ -75,7 +79,7 @@ def read_ranks(sweep: SweepFolder, plan: Plan, point: Point, attempt: Attempt) -
             raise NoProfile(f"{path.name} cannot be read: {error}") from None
     ranks = {rank: _added(profiles) for rank, profiles in found.items()}
     if not any(profile.stacks for profile in ranks.values()):
-        raise NoProfile(_IF_EMPTY[kind])
+        raise EmptyProfile(_IF_EMPTY[kind])
     expected = (
         point.resources.ranks if point.starts is Start.AS_RANKS and kind is not ProfilerKind.TORCH else 0
     )

@@ -133,7 +133,9 @@ def test_an_idle_thread_is_listed_only_if_the_program_waits_longer():
         (Function("join", "", FunctionKind.WAITING),),
     )
     before = {(MAIN,): 0.3, idle: 0.4, wait: 0.1}
-    assert named(explained(side(rng, before), side(rng, before | {(MAIN,): 0.8, idle: 1.4}))) == ["main"]
+    polling = explained(side(rng, before), side(rng, before | {(MAIN,): 0.8, idle: 1.4}))
+    assert named(polling) == ["main"]
+    assert any(text.startswith("Threads that use no CPU changed too: read (+") for text in polling.findings)
     assert named(explained(side(rng, before), side(rng, before | {wait: 0.7, idle: 0.9}))) == ["read", "join"]
     too_short_to_tell = {(MAIN,): 0.3, (own("read"),): 0.15}
     assert named(explained(side(rng, too_short_to_tell), side(rng, {(MAIN,): 0.8, idle: 0.8}))) == ["main"]
@@ -192,6 +194,17 @@ def test_it_says_when_the_named_functions_are_not_the_change():
 def test_a_row_in_bytes_is_no_time_to_explain(unit, chosen):
     row = Row("", {}, None, "m", unit, None, "b", 1, 2, 0.5, 0.4, 0.6, 5, 5, Verdict.SLOWER)
     assert len(worst_row(Comparison(Question("side", "a"), [row]))) == chosen
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_functions_that_grew_at_the_same_time_are_not_all_called_causes(at_once):
+    rng = np.random.default_rng(7)
+    before, after = (
+        side(rng, {(own("read_reply"),): seconds, (own("backoff"),): seconds}, hidden=-seconds * at_once)
+        for seconds in (0.2, 0.9)
+    )
+    found = explain(Explanation({}, "side", "a", "b", "py-spy"), ROW, None, before, after)
+    assert any("not each of these need be a cause" in text for text in found.findings) == at_once
 
 
 def test_a_huge_slowdown_keeps_its_digits():

@@ -42,6 +42,14 @@ def test_it_names_the_function_and_changes_no_result(app):
     assert "count in no statistics" in app.run("compare", profiled, status=2).stderr
     assert "resume unchanged" in app.run("resume", profiled, "iterations=9", status=2).stderr
 
+    # One trial that py-spy missed is borne, but not two of five.
+    raw_files = sorted(profiled.glob("trials/p0001-*/*/rank0.speedscope.json"))
+    whole = max((path.read_text() for path in raw_files), key=len)
+    for missed, status, text in ((2, 3, "no profile of 2 trials"), (1, 0, "py-spy missed 1 trial")):
+        for index, path in enumerate(raw_files):
+            path.write_text('{"profiles": [], "shared": {}}' if index < missed else whole)
+        assert any(text in warning for warning in explain(app, "--rounds=5", status=status)["warnings"])
+
     next(profiled.glob("trials/p0002-i1-*/*/rank0.speedscope.json")).write_text("{")
     assert "cannot be read" in explain(app, "--rounds=5", status=3)["warnings"][0]
 
