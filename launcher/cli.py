@@ -32,9 +32,19 @@ VERBS = {
 def main(argv: list[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     prefer_own_modules()
+    _collect_less_garbage()
     from analysis.crashes import guarded
 
     return guarded(lambda: _run(sys.argv[1:] if argv is None else argv))
+
+
+def _collect_less_garbage() -> None:
+    """Searching Hydra's and scipy's objects for cycles, at import and at exit, is a fifth of a short run."""
+    import atexit
+    import gc
+
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _run(words: list[str]) -> int:
