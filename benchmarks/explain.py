@@ -23,7 +23,8 @@ from typing import Any
 
 from benchmarks.scratch import LAUNCHER, Site, verdict
 
-SLOWDOWN = (0.15, 0.25)
+SLOWDOWN = 0.2
+FEWEST_TURNS = 5  # the cost of fewer is mostly that of starting the loop
 FIRST, FALSE_ALARMS = 0.9, 0.05
 
 _TEXT = "import argparse, inspect; text = inspect.getsource(argparse)\n"
@@ -102,28 +103,30 @@ def with_c_loop(source: str, name: str, turns: int) -> str | None:
     return changed if count == 1 else None
 
 
-def plant(subject: Subject, function: dict[str, Any]) -> float | None:
-    """Slow copy `b` down in this function, and return by how much. None if no loop gives the wanted size."""
+def plant(subject: Subject, function: dict[str, Any]) -> bool:
+    """Slow copy `b` down in this function, and return whether some loop has the wanted size.
+
+    Noise would hide that size, so a far longer loop is measured and then scaled down.
+    """
     add = with_c_loop if subject.build else with_python_loop
     root, name = subject.copies / "a", function["function"]
     files = root.rglob("*.c") if subject.build else (root / "site-packages").glob(function["file"])
     path = next((path for path in files if add(path.read_text(), name, 1)), None)
     if path is None:
-        return None
+        return False
 
     def slowdown_by(turns: int, rounds: int) -> float:
         (subject.copies / "b" / path.relative_to(root)).write_text(add(path.read_text(), name, turns) or "")
         return subject.slowdown(rounds)
 
-    for turns in (10**power for power in range(10)):  # until the loop is far above the noise
-        if (slowdown := slowdown_by(turns, 1)) > 0.6:
-            break
-    for _ in range(3):
-        if not (turns := round(turns * 0.2 / max(slowdown, 0.05))):
-            break
-        if SLOWDOWN[0] <= (slowdown := slowdown_by(turns, 5)) <= SLOWDOWN[1]:
-            return slowdown
-    return None
+    turns = 10 * FEWEST_TURNS
+    while (slowdown := slowdown_by(turns, 1)) < 0.7:
+        if (turns := turns * (30 if slowdown < 0.1 else 5)) > 10**10:
+            return False
+    slowdown = slowdown_by(turns, 3)
+    turns = round(turns * SLOWDOWN / slowdown) if slowdown > 0.6 else 0
+    slowdown_by(turns, 1)
+    return turns >= FEWEST_TURNS
 
 
 def restore(subject: Subject) -> None:
@@ -182,10 +185,10 @@ def main() -> None:
             while listed and len(firsts) < wanted:
                 function = listed.pop()
                 restore(subject)
-                if slowdown := plant(subject, function):
+                if plant(subject, function):
                     named = [found["function"] for found in subject.explain() if found["changed"]]
                     firsts.append(named[:1] == [function["function"]])
-                    print(f"{subject.name}, {slowdown:.0%} in {function['function']}: {named}", flush=True)
+                    print(f"{subject.name}, planted in {function['function']}: {named}", flush=True)
     print(f"First: {sum(firsts)} of {len(firsts)}, {verdict(sum(firsts) >= FIRST * len(firsts))}.")
     print(
         f"False alarms: {sum(alarms)} of {len(alarms)}, {verdict(sum(alarms) <= FALSE_ALARMS * len(alarms))}."
