@@ -63,14 +63,13 @@ class Subject:
         functions: list[dict[str, Any]] = self.site.ask("explain", "side=b")["functions"]
         return functions
 
-    def slowdown(self, rounds: int) -> float:
-        """Of the copies' least CPU times, since a busy machine only adds to them."""
+    def edit(self, file: Path, source: str) -> None:
+        """Replace one file of copy `b`, and build that copy again."""
+        (self.copies / "b" / file).write_text(source)
         if self.build:
             subprocess.run(self.build, shell=True, cwd=self.copies / "b", check=True, capture_output=True)
-        seconds = [[self._cpu_seconds(side) for side in "ab"] for _ in range(rounds)]
-        return min(b for _, b in seconds) / min(a for a, _ in seconds) - 1
 
-    def _cpu_seconds(self, side: str) -> float:
+    def cpu_seconds(self, side: str) -> float:
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         self.site.cost("sh", "-c", self.run, "-", side)
         return float(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
@@ -115,18 +114,23 @@ def plant(subject: Subject, function: dict[str, Any]) -> bool:
     if path is None:
         return False
 
-    def slowdown_by(turns: int, rounds: int) -> float:
-        (subject.copies / "b" / path.relative_to(root)).write_text(add(path.read_text(), name, turns) or "")
-        return subject.slowdown(rounds)
+    def set_loop(turns: int) -> None:
+        subject.edit(path.relative_to(root), add(path.read_text(), name, turns) or "")
 
-    turns = 10 * FEWEST_TURNS
-    while (slowdown := slowdown_by(turns, 1)) < 0.7:
-        if (turns := turns * (30 if slowdown < 0.1 else 5)) > 10**10:
+    plain, turns = subject.cpu_seconds("a"), 6 * FEWEST_TURNS
+    set_loop(turns)
+    while (slowed := subject.cpu_seconds("b")) < 1.8 * plain:
+        if (turns := turns * (15 if slowed < 1.15 * plain else 3)) > 10**10:
             return False
-    slowdown = slowdown_by(turns, 3)
-    turns = round(turns * SLOWDOWN / slowdown) if slowdown > 0.6 else 0
-    slowdown_by(turns, 1)
-    return turns >= FEWEST_TURNS
+        set_loop(turns)
+    if turns * SLOWDOWN / (slowed / plain - 1) < FEWEST_TURNS:
+        return False
+    for _ in range(2):  # a busy machine only adds time, so the least counts
+        plain, slowed = min(plain, subject.cpu_seconds("a")), min(slowed, subject.cpu_seconds("b"))
+    if slowed < 1.6 * plain:
+        return False
+    set_loop(round(turns * SLOWDOWN / (slowed / plain - 1)))
+    return True
 
 
 def restore(subject: Subject) -> None:
