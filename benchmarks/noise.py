@@ -23,10 +23,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from analysis.compare.contrasts import Contrast, Judgement, Means, Runs
 from analysis.compare.looks import Criteria
 from analysis.compare.medians import reduce_repeats
 from analysis.compare.statistics import Flags, Floats
-from analysis.compare.verdicts import Contrast, Judgement, Means, Runs, judge
+from analysis.compare.verdicts import judge
 from analysis.model.results import Verdict
 from analysis.model.trials import Question
 from analysis.readers import read_files

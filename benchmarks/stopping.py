@@ -18,10 +18,11 @@ from pathlib import Path
 
 import numpy as np
 
+from analysis.compare.contrasts import Contrast, Judgement
 from analysis.compare.looks import Criteria, next_look
 from analysis.compare.settling import judge_look
 from analysis.compare.statistics import Floats
-from analysis.compare.verdicts import Contrast, Judgement, judge
+from analysis.compare.verdicts import judge
 from analysis.model.results import Verdict
 from analysis.model.trials import LOOKS, Stopping
 from benchmarks.history import real_noise

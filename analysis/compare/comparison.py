@@ -10,12 +10,13 @@ from statistics import geometric_mean
 from typing import Any
 
 from analysis.compare import comparability, conditions, parity, usage
+from analysis.compare.contrasts import Contrast, Judgement
 from analysis.compare.looks import Criteria
 from analysis.compare.rows import Pairing, RowDraft, RowHeading
 from analysis.compare.samples import Side, collect
 from analysis.compare.settling import judge_look
 from analysis.compare.size_curves import size_ranges
-from analysis.compare.verdicts import Contrast, Judgement, judge
+from analysis.compare.verdicts import judge
 from analysis.compare.warnings import (
     Notes,
     note_case,

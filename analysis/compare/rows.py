@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from analysis.compare import conditions, mixtures
+from analysis.compare.contrasts import Contrast, Means, Runs
 from analysis.compare.resolution import COARSE_CLOCK, lone_run_noise, resolve
 from analysis.compare.samples import Key, Metric, Sample, Side, kind
 from analysis.compare.size_curves import SUMMARISED, summaries
-from analysis.compare.verdicts import Contrast, Means, Runs
 from analysis.model.measurements import Better, Status
 from analysis.model.results import Verdict
 from analysis.model.trials import Origin, Question
@@ -145,16 +145,14 @@ class Pairing:
             shown=(ours.median, theirs.median) if curve else None,
             runs=None if match.pairs else Runs(suite, noise),
             means=means,
-            mixture=self._hiding_place(heading, ours, theirs, coarse),
+            mixture=None if is_score(heading.metric, heading.unit) else _mixture(ours, theirs, coarse),
+            hides_memory=heading.metric == "peak_memory" and self._memory_is_hidden(),
         )
         return RowDraft(heading, ours, theirs, contrast, label=label)
 
-    def _hiding_place(self, heading: RowHeading, ours: Sample, theirs: Sample, coarse: bool) -> str | None:
-        """Why equal values would not show that nothing has changed, if they would not."""
-        trials = (trial for side in (self.baseline, self.variant) if side for trial in side.point.trials)
-        if heading.metric == "peak_memory" and any(trial.memory_is_hidden for trial in trials):
-            return "the peaks are those of the launcher's own processes, which are larger"
-        return None if is_score(heading.metric, heading.unit) else _mixture(ours, theirs, coarse)
+    def _memory_is_hidden(self) -> bool:
+        sides = filter(None, (self.baseline, self.variant))
+        return any(trial.memory_is_hidden for side in sides for trial in side.point.trials)
 
     def _match(self, ours: Sample, theirs: Sample) -> conditions.Match:
         assert self.baseline is not None

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from analysis.compare.contrasts import Contrast, Judgement, Means, noted
 from analysis.compare.looks import criteria_at
-from analysis.compare.verdicts import Contrast, Judgement, Means, judge, noted
+from analysis.compare.verdicts import judge
 from analysis.model.measurements import Better
 from analysis.model.results import Verdict
 from analysis.model.trials import LOOKS, Stopping
@@ -52,7 +53,7 @@ def _at_look(found: Judgement, contrast: Contrast, stopping: Stopping) -> Judgem
     """The judgement with `settled` decided, and with its bound in the reason if it is `unsure`."""
     if found.verdict is Verdict.SLOWER:
         return found._replace(settled=not _may_be_either_side(found, stopping.fail_over))
-    too_few = min(len(contrast.baseline), len(contrast.variant)) < LOOKS[0]  # to have met a slower speed
+    too_few = contrast.trials < LOOKS[0]  # to have met a slower speed
     if found.verdict is Verdict.SAME and too_few:
         return noted(
             found._replace(verdict=Verdict.UNSURE), f"it looks the same, but that takes {LOOKS[0]} rounds"
@@ -64,7 +65,7 @@ def _at_look(found: Judgement, contrast: Contrast, stopping: Stopping) -> Judgem
     (low, high), limit = found.widest, stopping.fail_over
     cleared = stopping.gate_only and limit is not None and low * (1 + limit) >= 1 and not too_few
     found = found._replace(needed=None, settled=found.settled or cleared)
-    if contrast.mixture:  # no interval bounds a change in a part of the repeats
+    if contrast.blind_spot:  # no interval bounds a change that hides there
         return found
     if cleared and limit is not None:
         return found._replace(reason=f"not slower by more than {100 * limit:g}%", cleared=True)

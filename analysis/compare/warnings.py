@@ -153,10 +153,10 @@ def note_case(
 
 
 def _note_mixtures(notes: Notes, drafts: Sequence[RowDraft], who: str) -> None:
-    """Note each benchmark's first metric whose repeats are not all of one thing. A peak has no repeats."""
+    """Note each benchmark's first metric whose repeats are not all of one thing."""
     texts: dict[str, str] = {}
     for draft in drafts:
-        if draft.contrast and draft.contrast.mixture and draft.heading.metric != "peak_memory":
+        if draft.contrast and draft.contrast.mixture:
             texts.setdefault(draft.heading.benchmark, f"{draft.heading.metric}: {draft.contrast.mixture}")
     for benchmark, text in texts.items():
         remedy = "if they measure different things, give each its own name"

@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 from analysis.compare.comparison import compare
+from analysis.compare.contrasts import Contrast, Means
 from analysis.compare.looks import MISS, criteria_at, next_look
 from analysis.compare.settling import judge_look
 from analysis.compare.statistics import FALSE_ALARMS
-from analysis.compare.verdicts import Contrast, Means
 from analysis.model.measurements import Better, Reading, Series
 from analysis.model.trials import LOOKS, MeasuredPoint, MeasuredTrial, Question, Stopping
 

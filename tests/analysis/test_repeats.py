@@ -261,6 +261,12 @@ def test_repeats_in_separate_groups_are_never_the_same(judged, noisy, steps, for
     assert judged(noisy(np.array(steps)), noisy(2 * np.array(steps)), form).rows[0].verdict == "slower"
 
 
+def test_a_programs_own_peak_memory_is_warned_of_like_any_metric(point, noisy):
+    trials = [[Series("", "peak_memory", "B", Better.LOWER, list(t))] for t in noisy(np.array([1, 9, 80]))]
+    result = compare([point(side, trials) for side in ("old", "new")], ASK)
+    assert any("peak_memory: the repeats spread widely" in text for text in result.warnings)
+
+
 @pytest.mark.parametrize(
     ("steps", "period"), [([30, 1, 1], 1), ([30] + [1] * 20, 1), ([1] * 19 + [0.2], 1), ([1, 4] * 10, 2)]
 )

@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from analysis.compare.contrasts import Contrast
 from analysis.compare.looks import Criteria
 from analysis.compare.medians import filtered_median, printed_step, reduce_repeats
 from analysis.compare.statistics import holm_level, share_variances
-from analysis.compare.verdicts import Contrast, judge
+from analysis.compare.verdicts import judge
 from analysis.model.measurements import Better
 from analysis.model.results import Verdict
 
