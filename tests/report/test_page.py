@@ -94,6 +94,14 @@ def test_sorting_and_filtering(visit):
     assert len(column(page, "subject")) == 1
 
 
+def test_decimals_in_names_sort_by_their_value(visit):
+    rates, whole = [0.05, 0.25, 0.5, 1.25, 1.5, 10], scenes.trainer()
+    points = [replace(p, params={**p.params, "lr": lr}) for lr in rates[::-1] for p in whole.points[::2]]
+    page = visit(scenes.report_of(points, whole.comparison.question))
+    page.get_by_role("button", name="Benchmark").click()
+    assert [name.rpartition("=")[2] for name in column(page, "subject")] == list(map(str, rates))
+
+
 def test_curves_open_on_the_regression_and_follow_the_heatmap(visit):
     page = visit(scenes.messages())
     expect(page.locator("#benchmark")).to_have_value("put_pe2w1z1")

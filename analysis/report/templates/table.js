@@ -2,6 +2,8 @@
 const PAGE = 20;
 const byId = (id) => document.getElementById(id);
 const collator = new Intl.Collator(undefined, { numeric: true });
+// The collator reads each run of digits as a whole number, so 0.5 comes after 0.25 only once both are as long.
+const padDecimals = (text) => text.replace(/(?<![\d.])(\d+\.)(\d+)(?![\d.])/g, (_, whole, part) => whole + part.padEnd(20, "0"));
 
 function metricName(row) {
   const name = row.size === null ? row.metric : `${row.metric} at\u00a0${spellSize(row.size).replace(" ", "\u00a0")}`;
@@ -90,8 +92,8 @@ function sortRows(rows) {
   const [key, sign] = column ? [column.key, sortSign(column)] : [(row) => row.urgency, 1];
   const keys = rows.map(key);
   // Texts are ranked once each, since comparing them is slow and most recur.
-  const texts = [...new Set(keys.filter((k) => typeof k === "string"))].sort(collator.compare);
-  const ranks = new Map(texts.map((text, i) => [text, i]));
+  const texts = [...new Set(keys.filter((k) => typeof k === "string"))].map((text) => [text, padDecimals(text)]);
+  const ranks = new Map(texts.sort((a, b) => collator.compare(a[1], b[1])).map(([text], i) => [text, i]));
   const ranked = rows.map((row, i) => [keys[i] === null ? Number.MAX_VALUE : sign * (ranks.get(keys[i]) ?? keys[i]), row]);
   return ranked.sort((a, b) => a[0] - b[0]).map(([, row]) => row);
 }
