@@ -94,7 +94,7 @@ def _last(home: NightlyFolder, night: Night) -> LastNight:
     label = night.label
     with contextlib.suppress(InputError):  # a damaged record accepts nothing
         if night.name in home.accepted():
-            label = f"{night.word}, and accepted"
+            label = night.accepted_label
     return LastNight(night.name, night.commit, night.state, label == STILL_OPEN, label)
 
 

@@ -125,6 +125,11 @@ class Night:
         """The night in a few words. A regression alarms only once, so later nights say that it stands."""
         return STILL_OPEN if self.state == "fine" and self.had_open_regression else self.word
 
+    @property
+    def accepted_label(self) -> str:
+        """The night in a few words, once it has been accepted."""
+        return f"{self.word}, and accepted"
+
     def reason_of(self, subject: str | OutputKey) -> Reason | None:
         """Return the reason that the night gave a point or an output, if any."""
         outcomes = self.outcomes or ()

@@ -3,8 +3,9 @@
 import functools
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from analysis.model.results import Comparison
 from analysis.report.advice import Advice
 from launcher.plan.parameters import axis_values, value_of
 from launcher.quantities import show_size, show_time
@@ -65,8 +66,15 @@ class Advisor:
         }.get(failure.cause, "mending the code")
         return [*self._more_resources(failed, failure), *self._new_code(point, mend), *self._new_config()]
 
-    def on_other_outputs(self, axis: str) -> list[Advice]:
-        """Return what helps if outputs differ along a parameter that is meant to change them."""
+    def on_wrong_answers(self, points: Iterable[Point], comparison: Comparison) -> list[Advice]:
+        """Return what helps the points that are wrong in a comparison, with each command once."""
+        advice = list(dict.fromkeys(each for point in points for each in self.on(point, None, wrong=True)))
+        if any(each.agrees is False for each in comparison.parity):
+            advice += self._on_other_outputs(comparison.question.axis or "")
+        return advice
+
+    def _on_other_outputs(self, axis: str) -> list[Advice]:
+        """What helps if outputs differ along a parameter that is meant to change them."""
         is_own = axis == self._plan.comparing.axis and not self._plan.request.confirms
         if not is_own or axis in VERSION_AXES or self._plan.comparing.is_study:
             return []

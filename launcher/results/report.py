@@ -6,7 +6,6 @@ from pathlib import Path
 
 from analysis.model.results import Comparison
 from analysis.report import contents
-from analysis.report.advice import Advice
 from launcher.messages import short
 from launcher.results import explanations, notices
 from launcher.results.advice import Advisor
@@ -46,7 +45,7 @@ def report_of(measured: SweepResults, comparison: Comparison) -> contents.Report
         points=measured.points,
         running=measured.running,
         failures=list(filter(None, failures)),
-        if_wrong=advice_if_wrong(measured, comparison),
+        if_wrong=advisor.on_wrong_answers(wrong.values(), comparison),
         usage=[_usage(situation, standing) for standing in situation.points if standing.trials],
         node_hours=None if plan.local else sum(nodes * end.seconds for nodes, end in ends if end) / 3600,
         facts={
@@ -67,15 +66,6 @@ def write_report(measured: SweepResults, comparison: Comparison, outdir: Path) -
     from analysis.report import folder
 
     return folder.write(report_of(measured, comparison), outdir, progress=True)
-
-
-def advice_if_wrong(measured: SweepResults, comparison: Comparison) -> list[Advice]:
-    """Return the commands that help after a comparison's wrong answers, each once."""
-    advisor, wrong = Advisor(measured.folder, measured.situation), wrong_points(measured, comparison)
-    advice = list({each: None for point in wrong.values() for each in advisor.on(point, None, wrong=True)})
-    if any(each.agrees is False for each in comparison.parity):
-        advice += advisor.on_other_outputs(comparison.question.axis or "")
-    return advice
 
 
 def wrong_points(measured: SweepResults, comparison: Comparison) -> dict[str, Point]:

@@ -8,7 +8,7 @@ from launcher.messages import command, say, short
 from launcher.results import comparing, explanations, loading
 from launcher.results.advice import Advisor
 from launcher.results.loading import measure
-from launcher.results.report import advice_if_wrong, show, write_report, wrong_points
+from launcher.results.report import show, write_report, wrong_points
 from launcher.results.status import failure_lines, last_failure
 from launcher.run.follow_ups import dismiss_follow_ups
 from launcher.run.supervisor import Supervisor
@@ -44,7 +44,8 @@ def finish(supervisor: Supervisor, situation: Situation, as_json: bool) -> int:
         dismiss_follow_ups(supervisor)
     advisor, wrong = Advisor(folder, situation), wrong_points(results, comparison)
     for_failures = (advisor.on(point, failure, point.id in wrong) for point, failure in failures)
-    if text := advice.as_text(itertools.chain(advice_if_wrong(results, comparison), *for_failures)):
+    for_wrong = advisor.on_wrong_answers(wrong.values(), comparison)
+    if text := advice.as_text(itertools.chain(for_wrong, *for_failures)):
         say(text)
     uncounted = situation.only([standing for standing in situation.points if not standing.point.role.counts])
     return comparison.exit_status or (0 if uncounted.complete else 3)

@@ -94,7 +94,7 @@ class Overview:
         """The newest night in a few words, as things stand now."""
         night = self.history.nights[-1]
         if night.name in self.history.accepted:
-            return f"{night.word}, and accepted"
+            return night.accepted_label
         return STILL_OPEN if night.state == "fine" and self.open else night.word
 
     def matching(self, text: str) -> "Overview":
@@ -106,7 +106,10 @@ class Overview:
 
 
 def _pattern(word: str, names: Sequence[str]) -> re.Pattern[str]:
-    """`name=value` is matched whole where some series has it so, and a number never as part of another."""
+    """`name=value` is matched whole where some series has it so, and a number never as part of another.
+
+    The pages have the same rule in filter.js.
+    """
     whole = re.compile(rf"(?<![^\s./]){re.escape(word)}(?!\S)")
     if "=" in word and any(map(whole.search, names)):
         return whole
