@@ -20,10 +20,10 @@ from analysis.profiles.sides import FEWEST_TRIALS, SideDifference, Sides, mean_s
 from analysis.profiles.stacks import is_wait
 
 SIDE_BY_SIDE = 1.2  # profiles with this many seconds for each on the clock have threads that ran at once
+WORTH_NAMING = 0.1  # the share of a trial from which a change that noise could hide is said
 CHANGED = (Verdict.FASTER, Verdict.SLOWER)
 
 _DIRECTIONS: dict[Verdict | None, int] = {Verdict.SLOWER: 1, Verdict.FASTER: -1}
-_NOTHING = "No function stands out: none changed by more than its noise and 1% of the time."
 _UNSEEN = {
     "perf": "asleep, waiting for a CPU or for storage, or on another node",
     "py-spy": "outside Python; try --with perf",
@@ -50,7 +50,7 @@ def explain(
         sides = sides.renamed({f: f._replace(kind=FunctionKind.WAITING) for f in waits_for(sides, ranks[0])})
     functions, of_idle_threads = _without_idle_threads(function_changes(sides))
     changed = [change for change in functions if change.changed]
-    explained, sentences = _about_the_whole(sides, changed, row, begun.profiler)
+    explained, sentences = _about_the_whole(sides, functions, row, begun.profiler)
     return replace(
         begun,
         functions=functions,
@@ -114,9 +114,10 @@ def _speedup(row: ExplainedRow | Row) -> str:
 
 
 def _about_the_whole(
-    sides: Sides, changed: Sequence[FunctionChange], row: ExplainedRow, profiler: str
+    sides: Sides, functions: Sequence[FunctionChange], row: ExplainedRow, profiler: str
 ) -> tuple[float | None, list[str]]:
     """The share of the whole change that the changed functions make up, and sentences on it."""
+    changed = [change for change in functions if change.changed]
     clock = sides.difference(lambda profile: [profile.seconds], sampled=False)
     sampled = sides.difference(lambda profile: [sum(profile.stacks.values())], sampled=False)
     working = sides.difference(lambda profile: [_working(profile)], sampled=False)
@@ -140,7 +141,9 @@ def _about_the_whole(
             )
     is_contrary = whole.change[0] * _DIRECTIONS.get(row.verdict, 0) < 0
     share = float(part.change[0] / whole.change[0]) if whole.exceeds()[0] and not is_contrary else None
-    sentences.append(_about_the_share(part.change[0], share) if changed else _NOTHING)
+    sentences.append(
+        _about_the_share(part.change[0], share) if changed else _about_nothing(functions, whole.baseline[0])
+    )
     if share is None:
         if changed and row.verdict in CHANGED and row.metric != "wall_time":
             sentences.append(
@@ -158,6 +161,18 @@ def _about_the_whole(
             "More --rounds may help."
         )
     return share if changed else None, sentences
+
+
+def _about_nothing(functions: Sequence[FunctionChange], seconds: float) -> str:
+    """Naming no function clears none, where noise could hide much of a trial's `seconds` in one."""
+    sentence = "No function stands out: none changed by more than its noise and 1% of the time."
+    widest = max(functions, key=lambda change: max(change.high, -change.low), default=None)
+    if widest and (hidden := max(widest.high, -widest.low)) > WORTH_NAMING * seconds:
+        sentence += (
+            f" But that noise could hide up to {_seconds(hidden)} in {plain(widest.function.name)}. "
+            "More --rounds may help."
+        )
+    return sentence
 
 
 def _about_the_share(seconds: float, share: float | None) -> str:

@@ -183,6 +183,13 @@ def test_it_says_when_the_change_is_not_in_the_samples():
     assert "No function stands out" in found.findings[-2] and "does not see" in found.findings[-1]
 
 
+@pytest.mark.parametrize(("rounds", "is_vague"), [(3, True), (30, False)])
+def test_it_says_when_noise_could_hide_a_large_change(rounds, is_vague):
+    rng = np.random.default_rng(6)
+    found = explained(*(side(rng, USUAL, rounds=rounds) for _ in "ab"))
+    assert not named(found) and ("could hide up to" in found.findings[-1]) == is_vague
+
+
 def test_it_says_when_the_named_functions_are_not_the_change():
     rng, many = np.random.default_rng(8), {(own(f"g{i}"),): 0.002 for i in range(300)}
     found = explained(side(rng, USUAL | many), side(rng, USUAL | dict.fromkeys(many, 0.004) | {(MAIN,): 0.1}))
