@@ -1,5 +1,6 @@
 """A user's project in a temporary folder, driven through the real command line."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from analysis.crashes import CRASHED
+from launcher.sweep import locate
 
 LAUNCHER = [sys.executable, "-m", "launcher"]
 
@@ -28,10 +30,13 @@ def pytest_configure():
 def wait_until(condition, seconds=180):
     """The condition's first true value. The limit only ends a test that has failed."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.1)
-    return value
+    while True:
+        began = time.monotonic()
+        if value := condition():
+            return value
+        assert began < deadline, "the condition never came true"
+        # A condition that starts a launcher would else take a whole core from what it waits for.
+        time.sleep(min(2, max(0.1, 3 * (time.monotonic() - began))))
 
 
 @dataclass
@@ -102,7 +107,8 @@ class Project:
 
     @property
     def newest(self):
-        return Path(self.status()["sweep"])
+        with contextlib.chdir(self.dir):
+            return locate.find(None).path
 
     def attempts(self, sweep=None):
         """Every trial.json of a sweep, in the order that they started."""
