@@ -22,9 +22,9 @@ def say(text: str) -> None:
 
 
 def short(path: Path | str) -> str:
-    """Return a path relative to the working directory, if it lies inside it."""
+    """Return a path relative to the working directory, if it lies below it."""
     relative = os.path.relpath(path)
-    return str(path) if relative.startswith("..") else relative
+    return str(path) if relative == "." or relative.startswith("..") else relative
 
 
 def command(verb: str, sweep: Path) -> str:

@@ -19,6 +19,8 @@ SHORT_SECONDS = 0.1  # a smaller shortfall is the noise of starting a process
 LONG_SECONDS = 2  # an attempt that failed sooner has hardly begun its work
 _HARDWARE = ("cpu", "device_name")
 _CHOOSES_HARDWARE = ("cluster", "device", "partition", "constraint", "sbatch.")
+_CHOOSES_CODE = ("job.ref", "build.ref", "sweep")
+_EVERY_VERDICT = (Verdict.SAME, Verdict.FASTER, Verdict.SLOWER, Verdict.UNSURE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,7 @@ class Ruling:
     withheld: Mapping[Verdict, str] = field(default_factory=dict)  # verdicts that become `unsure`, and why
     retries: str | None = None  # of both sides; it belongs beside every verdict
     notes: Sequence[str] = ()
+    mixes_code: bool = False  # so that nothing can be held to a limit
 
 
 def screen(point: MeasuredPoint) -> Screened:
@@ -94,18 +97,32 @@ def rule(baseline: Screened, variant: Screened, axis: str = "") -> Ruling:
     if variant.unreliable:
         withheld |= dict.fromkeys((Verdict.SAME, Verdict.FASTER, Verdict.UNSURE), f"it {variant.unreliable}")
     if doubt := _at_other_times(baseline.point, variant.point):
-        withheld |= dict.fromkeys((Verdict.SAME, Verdict.FASTER, Verdict.SLOWER, Verdict.UNSURE), doubt)
+        withheld |= dict.fromkeys(_EVERY_VERDICT, doubt)
     notes = list(conditions.version_changes(baseline.point.trials, variant.point.trials, axis == "job.ref"))
     if baseline.asked and variant.asked and not obstacle:
         if doubt := _not_as_asked(baseline, variant, axis) or _other_hardware(baseline, variant):
-            withheld |= dict.fromkeys((Verdict.SAME, Verdict.FASTER, Verdict.SLOWER, Verdict.UNSURE), doubt)
+            withheld |= dict.fromkeys(_EVERY_VERDICT, doubt)
             notes.append(f"no verdict: {doubt}")
         else:
             notes += _shortfalls(baseline, variant)
             had = conditions.contrast(variant.had, baseline.had)
             if had and not axis.startswith(("resources.", "device")):
                 notes.append(f"it had {had} as the baseline did; the speed-up includes that change")
-    return Ruling(obstacle and f"not comparable: {obstacle}", withheld, retries, notes)
+    if mixes_code := not obstacle and _mixes_code(baseline.point.trials, variant.point.trials, axis):
+        doubt = "some trials ran the code as it was before --current-code; `resume --rerun` repeats them"
+        withheld |= dict.fromkeys(_EVERY_VERDICT, doubt)
+        notes.append(f"no verdict: {doubt}")
+    return Ruling(obstacle and f"not comparable: {obstacle}", withheld, retries, notes, mixes_code)
+
+
+def _mixes_code(baseline: Sequence[MeasuredTrial], variant: Sequence[MeasuredTrial], axis: str) -> bool:
+    """Whether the trials that count ran different code, beyond what the axis compares."""
+    if not any(trial.old_code for trial in (*baseline, *variant)):
+        return False
+    if pairs := conditions.match_all(baseline, variant).pairs:
+        baseline, variant = [baseline[i] for i, _ in pairs], [variant[j] for _, j in pairs]
+    ours, theirs = ({trial.old_code for trial in side} for side in (baseline, variant))
+    return max(len(ours), len(theirs)) > 1 or (ours != theirs and axis not in _CHOOSES_CODE)
 
 
 def _largest_alike(point: MeasuredPoint) -> list[MeasuredTrial]:

@@ -332,6 +332,7 @@ def _note_gaps(notes: Notes, sides: Sequence[Side], cases: Sequence[_Case], ques
         return True
     incomplete = [
         note_metrics(notes, sides, question),
+        question.fail_over is not None and any(case.ruling.mixes_code for case in cases),
         *(note_side(notes, side) for side in sides),
         *(note_case(notes, case.pairing, case.drafts, case.checks) for case in cases),
     ]

@@ -59,18 +59,24 @@ def note_gating(notes: Notes, rows: Sequence[Row], question: Question) -> None:
 
 
 def note_unchecked(notes: Notes, rows: Sequence[Row], question: Question) -> bool:
-    """Note the rows that were to be held to a limit until that was settled, and were not. Say if any was.
+    """Note the rows that were to be held to a limit, and could not be. Say if there is any.
 
     Noise alone leaves a row `unsure` without that. A slowdown must not pass for having used the budget up.
     """
     stopping, limit = question.stopping, question.fail_over
-    if not stopping or stopping.fail_over is None or limit is None:
+    if limit is None:
         return False
+    until_settled = stopping is not None and stopping.fail_over is not None
     gating, found = [row for row in rows if row.gates and row.verdict], False
     none_ran = all(row.verdict is Verdict.SKIPPED for row in gating)
     for row in gating:
         is_lost = row.verdict is Verdict.SKIPPED and (none_ran or row.baseline_value is not None)
-        if why := "it was skipped" if is_lost and stopping.gate_only else _why_unchecked(row, limit):
+        why = None
+        if row.is_negative:
+            why = "a negative value gives no ratio; report a positive quantity, or choose compare.metrics"
+        elif stopping and until_settled:
+            why = "it was skipped" if is_lost and stopping.gate_only else _why_unchecked(row, limit)
+        if why:
             who = " ".join(filter(None, [row.benchmark, point_label(row.params), row.metric]))
             notes.add("rows that are not checked", f"not checked against {100 * limit:g}%: {why}", who)
             found = True

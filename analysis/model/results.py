@@ -71,6 +71,11 @@ class Row:
         """The kind of evidence behind the verdict."""
         return Evidence.PAIRED if self.paired else Evidence.SEPARATE
 
+    @property
+    def is_negative(self) -> bool:
+        """Whether it is `unsure` for having a value below 0, which no number of trials would settle."""
+        return self.verdict is Verdict.UNSURE and min((*self.baseline_samples, *self.samples), default=0) < 0
+
 
 @dataclass(frozen=True, slots=True)
 class Estimate:

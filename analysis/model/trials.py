@@ -45,6 +45,7 @@ class MeasuredTrial:
     changed_files: Sequence[str] = ()  # inputs that were not frozen, and had changed by the time it ended
     retest: int = 0  # the pass that measured its nodes again; 0 for the first
     usage: ResourceUse | None = None
+    old_code: str | None = None  # the code that it ran, if its point has had other code since
     memory_is_hidden: bool = False  # its `peak_memory` may be that of the process that started it
 
     @property

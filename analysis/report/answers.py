@@ -177,6 +177,9 @@ def _failed(report: Report, rows: Sequence[Row]) -> KeyAnswer:
     points = [point for point in report.points if not (comparison.ranking and point.infeasible)]
     examples = _few(Example(point_label(p.params), plain(p.failure)) for p in points if p.failure)
     missing = _with_reasons(comparison, rows, Verdict.MISSING)
+    examples = examples or _few(
+        Example(point_label(p.params), plain(p.untested)) for p in points if p.untested
+    )
     short = any(len(p.trials) < (p.expected or 0) and not p.skipped for p in points)
     if examples or missing or short or comparison.exit_status == 3:
         section = "warnings" if comparison.warnings else "results"

@@ -151,14 +151,21 @@ class _Kind:
         return slowdown + 2 * error > self._limit
 
     def _measure_shifts(self) -> dict[int, tuple[float, float]]:
-        """How much slower each retest was for healthy nodes too, as under other load, and its variance."""
+        """How much slower each retest was for healthy nodes too, as under other load, and its variance.
+
+        Where noise made every node a suspect, those that did not look slow stand for the healthy ones.
+        """
+        retested = [member for member in self._members if len(member.passes) > 1 and 0 in member.passes]
+        usual = [member for member in retested if self._first(member)[0] <= self._limit]
+        return self._shifts_of(usual) | self._shifts_of([m for m in usual if not self._is_suspect(m)])
+
+    def _shifts_of(self, controls: Sequence[_Tested]) -> dict[int, tuple[float, float]]:
         found: dict[int, list[tuple[float, float]]] = {}
-        for member in self._members:
-            if len(member.passes) > 1 and not self._is_suspect(member):
-                first = member.passes[0]
-                for number, costs in member.passes.items():
-                    noise = self._variance_of_mean(costs) + self._variance_of_mean(first)
-                    found.setdefault(number, []).append((fmean(costs) - fmean(first), noise))
+        for member in controls:
+            first = member.passes[0]
+            for number, costs in member.passes.items():
+                noise = self._variance_of_mean(costs) + self._variance_of_mean(first)
+                found.setdefault(number, []).append((fmean(costs) - fmean(first), noise))
         return {
             number: (median(s for s, _ in shifts), fmean(noise for _, noise in shifts) / len(shifts))
             for number, shifts in found.items()

@@ -109,11 +109,23 @@ class Advisor:
                     f"After {mend}, to run it in the place of {ref[:12]}", *self._without_ref(key, ref)
                 )
         when = f"After {mend}" + (f", and committing that to {' or '.join(refs.values())}" if refs else "")
+        if rerun:
+            when += ", to replace the wrong answers"
+        elif rerun := point.id in self._beside_finished_trials:
+            when += ", with the finished trials repeated so that all are alike"
         if request.confirms or (rerun and any(other.stopped for other in self._plan.points)):
             return self._relaunch(when)
-        if rerun:
-            return [self._resume(f"{when}, to replace the wrong answers", "--current-code", "--rerun")]
-        return [self._resume(when, "--current-code")]
+        return [self._resume(when, "--current-code", *(["--rerun"] if rerun else []))]
+
+    @functools.cached_property
+    def _beside_finished_trials(self) -> set[str]:
+        """The points whose new trials would be pooled or compared with those of the old code."""
+        return {
+            standing.point.id
+            for group in self._situation.groups()
+            if any(other.count(TrialState.DONE) for other in group.points)
+            for standing in group.points
+        }
 
     def _overrides_without(self, key: str, ref: str) -> list[str]:
         """The overrides that put the working tree in the place of one commit."""

@@ -40,6 +40,7 @@ class SweepConditions:
             "asked": asked,
             "granted": attempt.granted if attempt.asked else self._recorded.get(repr(asked), {}),
             "seconds": attempt.wall_time,
+            "old_code": _old_code(point, attempt) if point.revised else None,
             "usage": attempt.usage,
             "earlier": list(_earlier(trial, attempt, first)),
             "changed_files": [path for path in changed if not _is_shared(path, point)],
@@ -55,10 +56,7 @@ class SweepConditions:
         now = self._applied(shape_of(point, self._situation.plan.cluster))
         if (asked := self._applied(self._asked(attempt))) and asked != now:
             return f"{contrast(asked, now)} as the sweep asks now"
-        other_code = point.source and attempt.provenance.get("code") not in (None, point.source.digest)
-        if other_code or attempt.build not in (None, point.build):
-            return "the code as it was before --current-code"
-        return None
+        return "the code as it was before --current-code" if _old_code(point, attempt) else None
 
     def alike(self, first: Attempt, second: Attempt) -> bool:
         """Return whether two attempts had the same code and resources, as far as their records tell."""
@@ -133,6 +131,14 @@ class SweepConditions:
         with contextlib.suppress(OSError, msgspec.DecodeError):
             return load(self._folder.work(submission), Work).points
         return {}
+
+
+def _old_code(point: Point, attempt: Attempt) -> str | None:
+    """What an attempt ran, if its point now has other code or another build."""
+    code = attempt.provenance.get("code")
+    if point.source and code not in (None, point.source.digest):
+        return code
+    return None if attempt.build in (None, point.build) else "an earlier build"
 
 
 def _earlier(trial: TrialStatus, done: Attempt, first: int) -> Iterator[FailedAttempt]:

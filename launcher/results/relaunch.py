@@ -1,12 +1,14 @@
 """The command that launched a sweep, and the one that launches it afresh."""
 
 import contextlib
+import json
 import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from analysis.errors import InputError
+from launcher.plan.parameters import axis_values
 from launcher.sweep import locate
 from launcher.sweep.folder import SweepFolder
 from launcher.sweep.plan import Plan
@@ -45,7 +47,7 @@ def measured_first_by(folder: SweepFolder, plan: Plan) -> tuple[SweepFolder, Pla
 def relaunch_command(folder: SweepFolder, plan: Plan, changes: Sequence[str] = ()) -> str:
     """Return a shell line that launches the sweep anew from any directory, with these overrides.
 
-    It keeps the resources that `resume` has given, and unsets a chosen `sweep.dir`, which is now taken.
+    It keeps the resources and points that `resume` has added, and unsets a `sweep.dir`, which is now taken.
     """
     request = plan.request
     resources = [
@@ -57,11 +59,20 @@ def relaunch_command(folder: SweepFolder, plan: Plan, changes: Sequence[str] = (
     is_usual = locate.has_default_place(folder, Path(request.project))
     texts = [*resources, *changes, *([] if is_usual else ["sweep.dir=."])]
     added = {_key(text): text for text in (f"++hydra.sweeper.{t}" if request.app else t for t in texts)}
-    words = launch_command(plan)
+    words = [_with_every_value(word, plan) for word in launch_command(plan)]
     # Hydra takes its overrides only side by side.
     end = max((place + 1 for place, word in enumerate(words) if _key(word)), default=len(words))
     words = [*(word for word in words[:end] if _key(word) not in added), *added.values(), *words[end:]]
     return f"cd {shlex.quote(request.project)} && {shlex.join(words)}"
+
+
+def _with_every_value(word: str, plan: Plan) -> str:
+    """An override with all the values that its parameter now has, if `resume` has named that parameter."""
+    key = _key(word)
+    if not key or key not in plan.points[0].params or key not in map(_key, plan.request.amendments):
+        return word
+    values = (json.dumps(value, ensure_ascii=False) for value in axis_values(plan.points, key))
+    return f"{word.partition('=')[0]}={','.join(values)}"
 
 
 def _key(word: str) -> str | None:

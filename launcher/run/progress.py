@@ -12,7 +12,7 @@ from launcher.messages import count, plain, say
 from launcher.quantities import show_time
 from launcher.results.status import failure_lines
 from launcher.scheduler.reconcile import Situation
-from launcher.scheduler.states import TrialState
+from launcher.scheduler.states import PointTrials, TrialState, TrialStatus
 from launcher.scheduler.view import SweepView
 from launcher.sweep.records import Cause
 
@@ -84,7 +84,7 @@ class ProgressLine:
                     lines = failure_lines(self._view.folder, standing.point.label, failure, 1)
                     if situation.excuses(standing):
                         lines = [f"{standing.point.label} is infeasible: it ran out of GPU memory"]
-                    elif trial.state is not TrialState.FAILED:
+                    elif trial.state is not TrialState.FAILED and _has_remedy(situation, standing, trial):
                         lines[0] += "; it may be tried again"
                     self.say("\n".join(lines))
 
@@ -136,3 +136,9 @@ def _time_left(situation: Situation) -> str:
     until = "to the next look" if situation.owes_next_step else "left"
     shown = show_time(round(seconds / 60) * 60 if seconds > 180 else seconds)
     return f", about {shown} {until}" if seconds >= 1 else ""
+
+
+def _has_remedy(situation: Situation, standing: PointTrials, trial: TrialStatus) -> bool:
+    """A trial is given up only once its job has ended, so its state does not tell."""
+    policy = situation.policy
+    return policy.remedy(trial, policy.resources(standing, ()), standing.point.program.checkpoint) is not None

@@ -113,9 +113,10 @@ def _warn(
     uncounted = [point.label for point in old.points if not point.role.counts]
     if uncounted and (overrides or current_code or rerun):
         said.append(f"resume changes only the points that count, so not {listed(uncounted)}.")
-    for_trials = [text for text in overrides if not text.lstrip("+").startswith(_FOR_RESULTS)]
+    for_trials = [text for text in overrides if not text.lstrip("+~").startswith(_FOR_RESULTS)]
     if situation.complete and not situation.owes_next_step and not offers and (for_trials or rerun):
-        said.append(f"Every trial is done, so {' '.join(for_trials) or '--rerun'} has no effect.")
+        how = "" if for_trials else " with the present code and resources"
+        said.append(f"Every trial is done{how}, so {' '.join(for_trials) or '--rerun'} has no effect.")
     if not situation.complete and (names := _changed_variables(supervisor.folder, old)):
         said.append(
             f"{', '.join(names)} changed since the launch, and ${{oc.env:...}} still gives the old value. "

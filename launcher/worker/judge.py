@@ -112,6 +112,8 @@ def _with_results(point: Point, attempt: Attempt, evidence: _Evidence) -> Attemp
     is_spent = is_silent and any(read_results(files, point).series for files in earlier.values())
     if not is_spent and (detail := _unusable_results(point, evidence)) is not None:
         return replace(attempt, cause=Cause.NO_RESULT, detail=detail)
+    if (detail := _no_metric(point, evidence, earlier.values())) is not None:
+        return replace(attempt, cause=Cause.NO_RESULT, detail=detail)
     skipped = not reading.series and bool(_whole_trial_reasons(reading, Status.SKIPPED))
     if point.program.expect and not (skipped or attempt.wrong or (folder / SIGNALLED).exists()):
         attempt = replace(attempt, wrong=_without_pass_lines(point, {folder: evidence.files, **earlier}))
@@ -252,6 +254,15 @@ def _unusable_results(point: Point, evidence: _Evidence) -> str | None:
     if absent := [array.name for array in arrays(reading.outputs, folder) if not array.exists()]:
         return f"it names the output {absent[0]}, but did not write it"
     return None
+
+
+def _no_metric(point: Point, evidence: _Evidence, earlier: Iterable[list[Path]]) -> str | None:
+    """Say so if job.extract names a metric and only outputs were found, lest wall time gate in its place."""
+    if evidence.reading.series or evidence.is_wrong_or_skipped:
+        return None
+    wanted = tuple(f"job.extract.{e.name} " for e in point.program.extract if e.better and not e.output)
+    unmatched = next((text for text in evidence.reading.warnings if text.startswith(wanted)), None)
+    return None if not unmatched or any(read_results(files, point).series for files in earlier) else unmatched
 
 
 def _whole_trial_reasons(reading: Reading, status: Status) -> list[str]:

@@ -46,6 +46,19 @@ def test_a_retest_under_another_load_is_judged_beside_its_controls():
     assert (quieter.fleet.slow, busier.fleet.slow) == (["x"], [])
 
 
+@pytest.mark.parametrize("load", [0.7, 1.3])
+@pytest.mark.parametrize("count", [2, 4])
+def test_other_load_names_no_node_where_noise_made_all_of_them_suspects(count, load):
+    def noisy(name, *passes):
+        first = measured({}, [passes[0] * factor for factor in (0.85, 0.93, 1, 1.07, 1.18)]).trials
+        point = node(name, *passes)
+        return replace(point, trials=[*first, *(trial for trial in point.trials if trial.retest)])
+
+    alike = [noisy(f"n{number}", 1, load, load) for number in range(count)]
+    assert {row.verdict for row in node_rows(alike, QUESTION)} <= {"same", "unsure"}
+    assert answer([*alike, noisy("x", 2, 2 * load, 2 * load)], QUESTION).fleet.slow == ["x"]
+
+
 def test_half_of_a_few_may_be_slow():
     found = answer([*healthy(2), node("x", 2, 2), node("y", 2, 2)], QUESTION)
     assert found.fleet.slow == ["x", "y"]

@@ -261,6 +261,13 @@ def test_repeats_in_separate_groups_are_never_the_same(judged, noisy, steps, for
     assert judged(noisy(np.array(steps)), noisy(2 * np.array(steps)), form).rows[0].verdict == "slower"
 
 
+@pytest.mark.parametrize(("old", "new"), [(-3, 50), (5, -3), (-3, -3)])
+@pytest.mark.parametrize(("limit", "status"), [(0.05, 3), (None, 0)])
+def test_a_negative_value_passes_no_limit(point, old, new, limit, status):
+    sides = [point(name, [[FORMS["seconds"]([value])]] * 5) for name, value in (("old", old), ("new", new))]
+    assert compare(sides, Question("side", "old", fail_over=limit)).exit_status == status
+
+
 def test_a_programs_own_peak_memory_is_warned_of_like_any_metric(point, noisy):
     trials = [[Series("", "peak_memory", "B", Better.LOWER, list(t))] for t in noisy(np.array([1, 9, 80]))]
     result = compare([point(side, trials) for side in ("old", "new")], ASK)

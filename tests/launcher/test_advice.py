@@ -60,7 +60,16 @@ def test_mended_code_takes_the_place_of_the_frozen_fault(bench, fault, cause, st
     assert (bad["cause"], good["advice"]) == (cause, [])
     assert [each["command"] for each in bad["advice"]] == list(offered(said).values())
     plant(bench)
-    paste(bench, bad["advice"][0]["command"])
+    assert "before --current-code" not in paste(bench, bad["advice"][0]["command"]).stdout
+
+
+def test_a_new_sweep_has_the_points_that_resume_added(bench):
+    plant(bench, "[ $size = 9 ] || exit 1")
+    bench.run("-m", "x=a,b", "size=9,8", "iterations=1", status=3)
+    said = bench.run("resume", "size=7", status=3).stderr
+    plant(bench)
+    follow(bench, said, "the config")
+    assert {point["params"]["size"] for point in bench.status()["points"]} == {9, 8, 7}
 
 
 def test_outputs_that_differ_are_replaced(bench):

@@ -130,7 +130,10 @@ def test_rerun_after_the_code_was_mended(scaling):
     project.env["FAIL"] = "1"
     project.sweep("v=a,b", status=3)
     project.write("run.sh", "echo took 4000.$LAUNCHER_ITERATION")
-    assert "--rerun" in project.run("resume", "--current-code").stderr
+    mixed = project.run("resume", "--current-code")
+    assert "--rerun" in mixed.stderr and "launcher confirm" not in mixed.stdout
+    assert row(project)["verdict"] == "unsure" and "before --current-code" in row(project)["reason"]
+    project.run("compare", "--fail-over", "5%", status=3)
     assert "versions differ" not in project.run("resume", "--rerun").stderr
     assert row(project)["verdict"] == "same"
 

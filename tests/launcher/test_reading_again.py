@@ -68,6 +68,12 @@ def test_a_stray_space_is_mended_without_running_anything_again(solver):
     assert len(solver.attempts()) == 9
 
 
+def test_wall_time_does_not_gate_in_the_place_of_a_metric_that_matches_nothing(solver):
+    solver.config(CONFIG.replace("unit: s}", "unit: s}, round: {regex: 'round (\\d+)', output: true}"))
+    assert "job.extract.solve matches nothing" in solver.run("iterations=1", status=3).stderr
+    assert solver.status()["points"][0]["cause"] == "no-result"
+
+
 def test_pass_lines_make_a_trial_wrong_and_can_be_changed_afterwards(solver):
     solver.config(CONFIG.replace("solved  in", "solved in"))
     solver.run("-m", "size=1,2", "job.expect=PASSED", status=1)
