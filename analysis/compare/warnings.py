@@ -38,7 +38,10 @@ class Notes:
 
 
 def note_metrics(notes: Notes, sides: Sequence[Side], question: Question) -> bool:
-    """Note chosen metrics that no trial has, and return whether that leaves nothing to gate."""
+    """Note chosen metrics that no trial has, and return whether that makes the comparison incomplete.
+
+    It does if nothing is left to gate, and in the gate of a pull request, whose warnings nobody reads.
+    """
     if not question.metrics:
         return False
     unknown, known = unmatched_metrics(sides, question.metrics)
@@ -46,7 +49,8 @@ def note_metrics(notes: Notes, sides: Sequence[Side], question: Question) -> boo
         notes.add(
             "metrics", f"compare.metrics names {name}, which no trial has; there are {listed(known, 12)}"
         )
-    return bool(known) and len(unknown) == len(question.metrics)
+    is_gate = question.stopping and question.stopping.gate_only and not any(side.absent for side in sides)
+    return bool(known and unknown and (is_gate or len(unknown) == len(question.metrics)))
 
 
 def note_gating(notes: Notes, rows: Sequence[Row], question: Question) -> None:
@@ -86,7 +90,7 @@ def note_unchecked(notes: Notes, rows: Sequence[Row], question: Question) -> boo
 def _why_unchecked(row: Row, limit: float) -> str | None:
     if row.verdict is not Verdict.UNSURE or row.cleared:
         return None
-    if row.speedup and row.speedup * (1 + limit) < 1 and (row.high or 0) < 1:
+    if row.looks_slower(limit):
         return "it looks slower than that, but is unsure"
     return f"it stopped before {LOOKS[0]} rounds" if row.n < LOOKS[0] and not row.settled else None
 

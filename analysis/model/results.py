@@ -76,6 +76,15 @@ class Row:
         """Whether it is `unsure` for having a value below 0, which no number of trials would settle."""
         return self.verdict is Verdict.UNSURE and min((*self.baseline_samples, *self.samples), default=0) < 0
 
+    def looks_slower(self, limit: float) -> bool:
+        """Return whether it is `unsure`, but seems past the limit by more than noise alone makes likely."""
+        if self.verdict is not Verdict.UNSURE or self.value is None or self.baseline_value is None:
+            return False
+        if not self.speedup:  # from or to 0
+            change = self.value - self.baseline_value
+            return change < 0 if self.better is Better.HIGHER else change > 0
+        return self.speedup * (1 + limit) < 1 and ((self.high or 0) < 1 or self.speedup * (1 + 2 * limit) < 1)
+
 
 @dataclass(frozen=True, slots=True)
 class Estimate:

@@ -119,6 +119,9 @@ def _bisect(path: Path, record: BisectRecord) -> BisectResult:
     if pointers := git.lfs_pointers(folder.path / f"code-{bad[:12]}"):
         result.details.append(f"At {bad[:12]}, {git.describe_pointers(pointers)}")
     if not (found := symptoms(ends, fail_over)):
+        for row in (row for row in ends.rows if row.gates and row.looks_slower(fail_over)):
+            result.details.append(f"Not settled: {Slowdown.of(row)}; {row.reason}")
+            result.exit_status = result.exit_status or 3
         noisy = (
             " The trials are too noisy to be sure: raise sweep.max_iterations."
             if rule.open_rows(ends)

@@ -1,6 +1,7 @@
 """`same` means that nothing got slower: stalls, outliers, coarse clocks, rates and trends."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from analysis.cli import compare_logs
 from analysis.compare.comparison import compare
 from analysis.compare.ticks import clock_tick
 from analysis.model.measurements import Better, Series
-from analysis.model.trials import Question
+from analysis.model.trials import Question, Stopping
 
 ASK = Question("side", "old", fail_over=0.05)
 STEP = np.arange(100)
@@ -266,6 +267,25 @@ def test_repeats_in_separate_groups_are_never_the_same(judged, noisy, steps, for
 def test_a_negative_value_passes_no_limit(point, old, new, limit, status):
     sides = [point(name, [[FORMS["seconds"]([value])]] * 5) for name, value in (("old", old), ("new", new))]
     assert compare(sides, Question("side", "old", fail_over=limit)).exit_status == status
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "metrics", "status"),
+    [
+        ([1.01, 1.02, 1, 0.99, 1.01], [1.01, 1, 1.02, 2.01, 2.03], None, 3),
+        ([1.01, 1.02, 1, 0.99, 1.01], [0.8, 1.21, 1.02, 0.91, 1.13], None, 0),
+        ([0] * 5, [0, 0, 0.05, 0.05, 0.05], None, 3),
+        ([0] * 5, [0] * 5, None, 0),
+        ([1.001, 1.002, 1, 0.999, 1.001], [1.001, 1, 1.002, 1.001, 0.999], ["time", "latency"], 3),
+    ],
+)
+def test_a_gate_does_not_pass_what_looks_slower_or_was_never_measured(point, old, new, metrics, status):
+    sides = [
+        point(name, [[FORMS["seconds"]([value])] for value in values], rounds=range(5))
+        for name, values in (("old", old), ("new", new))
+    ]
+    stopping = Stopping(5, 1, fail_over=0.05, gate_only=True)
+    assert compare(sides, replace(ASK, metrics=metrics, stopping=stopping)).exit_status == status
 
 
 def test_a_programs_own_peak_memory_is_warned_of_like_any_metric(point, noisy):

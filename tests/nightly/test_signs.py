@@ -56,6 +56,13 @@ def test_negative_values_that_older_nights_passed_over_are_no_baseline(score):
     assert states(world, score) == ["fine"]
 
 
+def test_a_chosen_metric_that_no_night_has_had_is_incomplete():
+    world = World()
+    world.rules = replace(world.rules, metrics=["time", "scroe"])
+    assert states(world, 1, 1) == ["incomplete"] * 2
+    assert "compare.metrics names scroe, which no trial has; there are score, time" in told(world)
+
+
 def test_a_step_from_or_to_0_has_its_values_and_no_ratio():
     world = World(noise=0)
     assert states(world, 0, 0, 0, 30, 30) == ["fine"] * 3 + ["slower", "fine"]

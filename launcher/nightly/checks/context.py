@@ -56,6 +56,7 @@ class NightReview:
     alarms: list[Alarm] = field(default_factory=list)
     checks: list[Confirmation] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    unsettled_by: str | None = None  # the first sweep that neither confirmed nor cleared a suspect
 
     @property
     def night(self) -> Night:

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.compare import comparability
+from analysis.compare.conditions import listed
+from analysis.compare.rows import unmatched_metrics
 from analysis.compare.samples import Side, collect
 from analysis.history.change_points import Flags
 from analysis.history.suspects import Normal
@@ -41,7 +43,7 @@ def review_night(
     _check_points(review, sides)
     outputs.check_outputs(review, own)
     _check_series(review, sides)
-    unchecked = limits.check_limits(review, own)
+    unchecked = [*limits.check_limits(review, own), *_never_measured(review, sides)]
 
     outcomes = grouped(review.statuses)
     night, alarms = review.night, review.alarms
@@ -49,7 +51,8 @@ def review_night(
         failed = [name for name, point in points.items() if point.failure]
         last = review.past.last_good(failed, broken=True) if failed else None
         good = last.commit if last and last.commit != night.commit else None
-        alarms.append(Alarm(AlarmKind.INCOMPLETE, list(map(str, gaps)), failed, good=good))
+        evidence = None if failed else review.unsettled_by
+        alarms.append(Alarm(AlarmKind.INCOMPLETE, list(map(str, gaps)), failed, good=good, sweep=evidence))
     elif unchecked or (own.exit_status == 3 and not (own.fleet and own.fleet.untested)):
         alarms.append(Alarm(AlarmKind.INCOMPLETE, unchecked or own.warnings))
     notes = [
@@ -64,6 +67,19 @@ def review_night(
         alarms=[*night.alarms, *alarms],
         notes=[*night.notes, *review.notes, *notes],
     )
+
+
+def _never_measured(review: NightReview, sides: Mapping[str, Side]) -> list[str]:
+    """Name the chosen metrics that no night has had, unless what was skipped may have them."""
+    if review.rules.limit is None or any(side.absent or not side.metrics for side in sides.values()):
+        return []
+    unknown, known = unmatched_metrics(list(sides.values()), review.rules.metrics or ())
+    earlier = {heading.key.metric for heading in review.history.headings}
+    return [
+        f"compare.metrics names {name}, which no trial has; there are {listed(known, 12)}"
+        for name in unknown
+        if name not in earlier
+    ]
 
 
 def _check_points(review: NightReview, sides: Mapping[str, Side]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.compare.comparison import fails
 from analysis.history.suspects import Normal
-from analysis.model.results import Row, Verdict
+from analysis.model.results import Verdict
 from launcher.bisect.findings import Slowdown
 from launcher.bisect.pair_result import Pair, reported_wrong
 from launcher.bisect.rounds import Purpose, RoundsRule
@@ -52,6 +52,8 @@ def _check(
     nights = review.history.nights
     check, pair = _against(review, known, good, keys, limit)
     unsettled = _unsettled(review, pair, keys, limit)
+    if unsettled:
+        review.unsettled_by = review.unsettled_by or pair.sweep
     _report_others(review, pair, nights[good].commit, keys)
     if check.finding is ConfirmationResult.CONFIRMED and (alarmed := _same_regression(review, good, check)):
         since, later = _against(review, known, alarmed, keys, limit)
@@ -132,17 +134,10 @@ def _unsettled(
         if not row or doubt or row.verdict in (Verdict.MISSING, Verdict.SKIPPED, Verdict.WRONG):
             why = doubt or (row.reason if row else None) or pair.failure or "it gave no result"
             unsettled[key] = f"it may be worse, and could not be measured again: {why}"
-        elif row.verdict is Verdict.UNSURE and _looks_slower(row, limit):
-            change = Slowdown.of(row)
-            unsettled[key] = f"neither confirmed nor cleared, at {change.size}: {row.reason}"
+        elif row.looks_slower(limit) or (row.verdict is Verdict.UNSURE and not row.high):
+            size = Slowdown.of(row).size
+            unsettled[key] = f"neither confirmed nor cleared, though it looks {size}: {row.reason}"
     return unsettled
-
-
-def _looks_slower(row: Row, limit: float) -> bool:
-    """Past the limit, and by more than noise alone makes likely. A row with no interval clears nothing."""
-    if not row.speedup or not row.high:
-        return True
-    return row.speedup * (1 + limit) < 1 and (row.high < 1 or row.speedup * (1 + 2 * limit) < 1)
 
 
 def _report_others(review: NightReview, pair: Pair, good: str | None, keys: Collection[SeriesKey]) -> None:
