@@ -8,6 +8,8 @@ import pytest
 
 from analysis.model.hostlist import hostlist
 from analysis.model.trials import Each, Question, Tolerance
+from analysis.report import answers
+from analysis.report.contents import Report
 from analysis.studies.answer import answer
 from analysis.studies.nodes import node_rows
 from analysis.studies.retests import next_pass
@@ -79,6 +81,12 @@ def test_nodes_that_did_not_run_are_listed():
         ["broken"],
         3,
     )
+
+
+def test_the_report_of_a_slow_node_does_not_say_that_an_untested_one_finished():
+    points = [*healthy(), node("x", 2, 2), node("down", untested="it is down", skipped="it is down")]
+    failed = answers.answer(Report("fleet", answer(points, QUESTION), points))[-1]
+    assert (failed.short, failed.examples[0].what) == ("Incomplete", "it is down")
 
 
 def test_the_node_with_another_answer_is_wrong_even_if_it_is_the_first():

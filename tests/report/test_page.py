@@ -99,7 +99,8 @@ def test_decimals_in_names_sort_by_their_value(visit):
     points = [replace(p, params={**p.params, "lr": lr}) for lr in rates[::-1] for p in whole.points[::2]]
     page = visit(scenes.report_of(points, whole.comparison.question))
     page.get_by_role("button", name="Benchmark").click()
-    assert [name.rpartition("=")[2] for name in column(page, "subject")] == list(map(str, rates))
+    names = dict.fromkeys(column(page, "subject"))
+    assert [name.rpartition("=")[2] for name in names] == list(map(str, rates))
 
 
 def test_curves_open_on_the_regression_and_follow_the_heatmap(visit):

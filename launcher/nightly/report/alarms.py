@@ -111,5 +111,5 @@ def open_line(night: Night, alarm: Alarm) -> str:
     causes = ["the machine"] if alarm.machine else []
     for blame in (blame for blame in alarm.blames if blame.concerns(worst.series)):
         own = [step.amount for step in blame.slower if step.series == worst.series and step.speedup]
-        causes.append(f"{blame}, {own[0]}" if own else str(blame))
+        causes.append(f"{blame}, {own[0]}" if own and own[0] != worst.amount else str(blame))
     return f"Since {night.name}: {worst}{more}" + (f", from {'; '.join(causes)}" if causes else "")
