@@ -46,11 +46,14 @@ def note_metrics(notes: Notes, sides: Sequence[Side], question: Question) -> boo
         return False
     unknown, known = unmatched_metrics(sides, question.metrics)
     for name in unknown if known else ():
-        notes.add(
-            "metrics", f"compare.metrics names {name}, which no trial has; there are {listed(known, 12)}"
-        )
+        notes.add("metrics", unknown_metric(name, known))
     is_gate = question.stopping and question.stopping.gate_only and not any(side.absent for side in sides)
     return bool(known and unknown and (is_gate or len(unknown) == len(question.metrics)))
+
+
+def unknown_metric(name: str, known: Sequence[str]) -> str:
+    """Say that no trial has a chosen metric, and which metrics there are."""
+    return f"compare.metrics names {name}, which no trial has; there are {listed(known, 12)}"
 
 
 def note_gating(notes: Notes, rows: Sequence[Row], question: Question) -> None:

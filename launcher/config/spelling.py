@@ -1,6 +1,7 @@
 """Keeps a value as the user typed it where reading it as a number or a boolean would change it."""
 
 import contextlib
+import json
 import re
 from typing import Any
 
@@ -76,3 +77,18 @@ def matching(wanted: Any, values: list[Any]) -> list[Any]:
 def _alike(first: Any, second: Any) -> bool:
     a, b = meaning(first), meaning(second)
     return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)
+
+
+def in_grammar(value: Any, ours: bool) -> str:
+    """Spell a value so that Hydra's override grammar reads it back. Our own keeps 3.10 as text unquoted."""
+    if isinstance(value, list):
+        return f"[{','.join(in_grammar(item, ours) for item in value)}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{in_grammar(item, ours)}" for key, item in value.items()) + "}"
+    if not isinstance(value, str):
+        return json.dumps(value).replace("Infinity", "inf").replace("NaN", "nan")
+    is_word = meaning(value) == value or value.lower() in ("yes", "no", "on", "off")
+    is_bare = re.fullmatch(r"[\w/.+@:-]+", value, re.ASCII) and value.lower() != "null"
+    if is_bare and (is_word or (ours and AMBIGUOUS.fullmatch(value))):
+        return value
+    return '"' + re.sub(r'(\\*)("|$)', lambda found: found[1] * 2 + (found[2] and '\\"'), value) + '"'

@@ -1,13 +1,13 @@
 """The command that launched a sweep, and the one that launches it afresh."""
 
 import contextlib
-import json
 import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from analysis.errors import InputError
+from launcher.config.spelling import in_grammar
 from launcher.plan.parameters import axis_values
 from launcher.sweep import locate
 from launcher.sweep.folder import SweepFolder
@@ -71,7 +71,7 @@ def _with_every_value(word: str, plan: Plan) -> str:
     key = _key(word)
     if not key or key not in plan.points[0].params or key not in map(_key, plan.request.amendments):
         return word
-    values = (json.dumps(value, ensure_ascii=False) for value in axis_values(plan.points, key))
+    values = (in_grammar(value, ours=not plan.request.app) for value in axis_values(plan.points, key))
     return f"{word.partition('=')[0]}={','.join(values)}"
 
 

@@ -1,6 +1,5 @@
 """Adds to a study's result what only the launcher knows: overrides to paste, and commands that go on."""
 
-import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -11,7 +10,7 @@ from analysis.errors import InputError
 from analysis.model.results import Comparison
 from analysis.model.studies import Fleet
 from analysis.model.trials import Goal, Question, Scaling
-from launcher.config.spelling import AMBIGUOUS, meaning
+from launcher.config.spelling import in_grammar
 from launcher.messages import command, count
 from launcher.plan.studies import check_goal, count_axis
 from launcher.quantities import show_time
@@ -71,23 +70,8 @@ def overrides_of(params: Mapping[str, Any], plan: Plan) -> str:
             is_ours = key.partition(".")[0] in ("resources", "job", "build", "device", "site", "iterations")
             name = f"hydra.sweeper.{key}" if is_ours else key.removeprefix("app.")
         prefix = "++" if name.startswith("hydra.sweeper.") else prefixes.get(key, "")
-        words.append(f"{prefix}{name}={_in_grammar(value, ours=not plan.request.app)}")
+        words.append(f"{prefix}{name}={in_grammar(value, ours=not plan.request.app)}")
     return shlex.join(words)
-
-
-def _in_grammar(value: Any, ours: bool) -> str:
-    """Spell a value so that Hydra's override grammar reads it back. Our own keeps 3.10 as text unquoted."""
-    if isinstance(value, list):
-        return f"[{','.join(_in_grammar(item, ours) for item in value)}]"
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{_in_grammar(item, ours)}" for key, item in value.items()) + "}"
-    if not isinstance(value, str):
-        return json.dumps(value).replace("Infinity", "inf").replace("NaN", "nan")
-    is_word = meaning(value) == value or value.lower() in ("yes", "no", "on", "off")
-    is_bare = re.fullmatch(r"[\w/.+@:-]+", value, re.ASCII) and value.lower() != "null"
-    if is_bare and (is_word or (ours and AMBIGUOUS.fullmatch(value))):
-        return value
-    return '"' + re.sub(r'(\\*)("|$)', lambda found: found[1] * 2 + (found[2] and '\\"'), value) + '"'
 
 
 def _race_limits(measured: SweepResults) -> Iterator[str]:

@@ -108,11 +108,11 @@ def _with_results(point: Point, attempt: Attempt, evidence: _Evidence) -> Attemp
     segments = (path for path in earlier_folders(folder, attempt) if (path / LOG).exists())
     earlier = {path: find_results(point, path)[0] for path in segments}
     # A last segment may have had nothing left to measure.
-    is_silent = evidence.from_stdout and not evidence.has_results
-    is_spent = is_silent and any(read_results(files, point).series for files in earlier.values())
+    was_measured = not reading.series and any(read_results(files, point).series for files in earlier.values())
+    is_spent = was_measured and evidence.from_stdout and not evidence.has_results
     if not is_spent and (detail := _unusable_results(point, evidence)) is not None:
         return replace(attempt, cause=Cause.NO_RESULT, detail=detail)
-    if (detail := _no_metric(point, evidence, earlier.values())) is not None:
+    if not was_measured and (detail := _no_metric(point, evidence)) is not None:
         return replace(attempt, cause=Cause.NO_RESULT, detail=detail)
     skipped = not reading.series and bool(_whole_trial_reasons(reading, Status.SKIPPED))
     if point.program.expect and not (skipped or attempt.wrong or (folder / SIGNALLED).exists()):
@@ -256,13 +256,12 @@ def _unusable_results(point: Point, evidence: _Evidence) -> str | None:
     return None
 
 
-def _no_metric(point: Point, evidence: _Evidence, earlier: Iterable[list[Path]]) -> str | None:
+def _no_metric(point: Point, evidence: _Evidence) -> str | None:
     """Say so if job.extract names a metric and only outputs were found, lest wall time gate in its place."""
     if evidence.reading.series or evidence.is_wrong_or_skipped:
         return None
     wanted = tuple(f"job.extract.{e.name} " for e in point.program.extract if e.better and not e.output)
-    unmatched = next((text for text in evidence.reading.warnings if text.startswith(wanted)), None)
-    return None if not unmatched or any(read_results(files, point).series for files in earlier) else unmatched
+    return next((text for text in evidence.reading.warnings if text.startswith(wanted)), None)
 
 
 def _whole_trial_reasons(reading: Reading, status: Status) -> list[str]:

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.compare import comparability
-from analysis.compare.conditions import listed
 from analysis.compare.rows import unmatched_metrics
 from analysis.compare.samples import Side, collect
+from analysis.compare.warnings import unknown_metric
 from analysis.history.change_points import Flags
 from analysis.history.suspects import Normal
 from analysis.model.measurements import Status
@@ -75,11 +75,7 @@ def _never_measured(review: NightReview, sides: Mapping[str, Side]) -> list[str]
         return []
     unknown, known = unmatched_metrics(list(sides.values()), review.rules.metrics or ())
     earlier = {heading.key.metric for heading in review.history.headings}
-    return [
-        f"compare.metrics names {name}, which no trial has; there are {listed(known, 12)}"
-        for name in unknown
-        if name not in earlier
-    ]
+    return [unknown_metric(name, known) for name in unknown if name not in earlier]
 
 
 def _check_points(review: NightReview, sides: Mapping[str, Side]) -> None:
