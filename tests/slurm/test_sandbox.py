@@ -5,11 +5,13 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
 import pytest
+
+from tests.conftest import wait_until
+from tests.faulty import Faulty
 
 SANDBOX = Path(__file__).parents[2] / "slurm" / "sandbox"
 
@@ -18,16 +20,11 @@ def sandbox(*arguments):
     return subprocess.run([sys.executable, SANDBOX, *arguments], capture_output=True, text=True, timeout=300)
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
 def processes_in(folder):
-    """Daemons and job steps work in the cluster's folder, and jobs where they were submitted."""
-    return [p for p in psutil.process_iter(["cwd"]) if Path(p.info["cwd"] or "/").is_relative_to(folder)]
+    """The name of each process, by its id. Daemons and job steps work in the cluster's folder, and jobs
+    where they were submitted. Any may end while it is looked at, so each is read only once."""
+    found = (process.info for process in psutil.process_iter(["pid", "name", "cwd"]))
+    return {info["pid"]: info["name"] for info in found if Path(info["cwd"] or "/").is_relative_to(folder)}
 
 
 def test_a_job_runs_and_reaches_accounting(cluster, tmp_path):
@@ -35,7 +32,7 @@ def test_a_job_runs_and_reaches_accounting(cluster, tmp_path):
     job = cluster.run(
         "sbatch", "--parsable", "-o", log, "--wrap", "echo $SLURM_JOB_PARTITION; exit 7"
     ).strip()
-    wait_for(lambda: cluster.run("sacct", "-nXP", "-j", job, "-o", "state,exitcode") == "FAILED|7:0\n")
+    wait_until(lambda: cluster.run("sacct", "-nXP", "-j", job, "-o", "state,exitcode") == "FAILED|7:0\n")
     assert log.read_text() == "main\n"
 
 
@@ -55,21 +52,20 @@ def test_mpi_ranks_on_two_nodes_talk(cluster, unavailable, pmix):
 
 
 def test_daemons_listen_on_one_address(cluster):
-    daemons = [
-        p for p in processes_in(cluster.dir / "log") if p.name() in ("slurmctld", "slurmdbd", "slurmd")
-    ]
-    sockets = [c.laddr for p in daemons for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
-    assert len(set(sockets)) == 6
+    names = processes_in(cluster.dir / "log")
+    listening = [c for c in psutil.net_connections() if c.status == psutil.CONN_LISTEN]
+    sockets = {c.laddr for c in listening if names.get(c.pid) in ("slurmctld", "slurmdbd", "slurmd")}
+    assert len(sockets) == 6
     assert {s.ip for s in sockets} == {socket.gethostbyname(socket.gethostname())}
 
 
 def test_down_ends_even_a_detached_job_and_spares_other_clusters(cluster, new_cluster):
     own = new_cluster("--no-accounting", "--nodes=1")
     own.run("sbatch", "--wrap", "(setsid sh -c 'trap \"\" TERM; touch started; sleep 600' &); sleep 600")
-    wait_for((own.dir.parent / "started").exists)
-    assert {"slurmd", "slurmstepd", "sh"} <= {p.name() for p in processes_in(own.dir.parent)}
+    wait_until((own.dir.parent / "started").exists)
+    assert {"slurmd", "slurmstepd", "sh"} <= set(processes_in(own.dir.parent).values())
     own.sandbox("down")
-    assert processes_in(own.dir.parent) == []
+    assert processes_in(own.dir.parent) == {}
     assert cluster.run("srun", "echo", "alive") == "alive\n"
 
 
@@ -100,7 +96,7 @@ def test_options_apply_and_the_queue_outlives_a_second_up_and_a_restart(new_clus
     assert own.sandbox("up", *options) == own.sandbox("env") == f"export SLURM_CONF={own.dir}/slurm.conf\n"
     assert "other options" in sandbox("up", own.dir).stderr
     own.stop()
-    assert "slurmctld" not in {p.name() for p in processes_in(own.dir)}
+    assert "slurmctld" not in processes_in(own.dir).values()
     own.start()
     assert own.run("squeue", "-ho", "%i") == job
 
@@ -117,7 +113,7 @@ def test_a_deep_folder_with_odd_characters_works_and_deleting_its_files_ends_the
         daemons = processes_in(folder)
         assert daemons
         shutil.rmtree(folder / "log")
-        wait_for(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in daemons))
+        wait_until(lambda: all(map(Faulty.is_gone, daemons)))
     finally:
         sandbox("down", folder)
 
@@ -127,7 +123,7 @@ def test_a_failed_up_shows_the_log_and_leaves_nothing_running(tmp_path):
     assert up.returncode == 2
     assert "slurmctld did not start" in up.stderr
     assert "NoSuchKey" in up.stderr
-    assert processes_in(tmp_path) == []
+    assert processes_in(tmp_path) == {}
 
 
 @pytest.mark.parametrize(
