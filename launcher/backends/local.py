@@ -124,4 +124,7 @@ def _own_processes() -> Iterator["Process"]:
     import psutil
 
     user = psutil.Process().uids().real
-    return (process for process in psutil.process_iter(["uids"]) if process.info["uids"].real == user)
+    for process in psutil.process_iter(["uids"]):
+        uids = process.info["uids"]  # None for another user's process, where /proc is mounted with hidepid=1
+        if uids and uids.real == user:
+            yield process

@@ -8,8 +8,20 @@ import subprocess
 
 import pytest
 
+from tests.conftest import launcher_after
+
 pytest_plugins = ["tests.faulty"]
 
+# As where /proc is mounted with hidepid=1: another user's process is listed, and cannot be read.
+HIDES_A_PROCESS = """
+import psutil
+def uids(process, real=psutil.Process.uids):
+    if process.pid == 1:
+        raise psutil.AccessDenied(1)
+    return real(process)
+uids.cache_activate = uids.cache_deactivate = lambda process: None
+psutil.Process.uids = uids
+"""
 CHILDREN = """
 sleep 600 & echo $! >> $CUES/children
 (trap '' TERM; setsid sleep 600 & echo $! >> $CUES/children)
@@ -66,6 +78,7 @@ def test_a_detached_sweep_is_retried_and_can_be_cancelled(faulty):
     faulty.behave("first && kill -9 $PPID; hang")
     faulty.run("x=a", "--detach")
     retry = faulty.started("a1", times=2)
+    faulty.project.launcher = launcher_after(HIDES_A_PROCESS)
     faulty.run("cancel")
 
     pids = [submission["job"].rpartition(":")[2] for submission in faulty.submissions()]
