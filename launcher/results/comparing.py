@@ -15,9 +15,9 @@ from analysis.studies.limits import worst_status
 from launcher.config.tree import keys, nearest
 from launcher.messages import command, short
 from launcher.plan.parameters import axis_values, find_baseline, value_of
-from launcher.results.conditions import SweepConditions
 from launcher.results.limits import with_limits
 from launcher.results.loading import SweepResults
+from launcher.results.repeatable import can_repeat
 from launcher.results.studies import ranking_question, with_advice
 from launcher.scheduler.placement import group_of, pairing_of
 from launcher.snapshot.copies import load_manifest
@@ -180,17 +180,12 @@ def _completed(
     confirm = None
     # Starting afresh until a verdict comes would add false alarms, so a confirmation is resumed instead.
     is_final = sweeps[0].plan.request.confirms and not flags
-    if any(map(_in_doubt, comparison.rows)) and not is_final and all(map(_can_confirm, sweeps)):
+    if any(map(_in_doubt, comparison.rows)) and not is_final and can_repeat(sweeps):
         confirm = " ".join([command("confirm", sweeps[0].folder.path), *map(shlex.quote, flags)])
     status = worst_status(statuses)
     return replace(
         comparison, warnings=[*warnings, *comparison.warnings], exit_status=status, confirm=confirm
     )
-
-
-def _can_confirm(sweep: SweepResults) -> bool:
-    """Not while it runs, nor while its trials are unlike each other."""
-    return not (sweep.running or any(SweepConditions(sweep.folder, sweep.situation).offers()))
 
 
 def _can_pair(plan: Plan, question: trials.Question) -> bool:

@@ -8,14 +8,12 @@ from analysis.compare import conditions
 from analysis.errors import InputError
 from analysis.model.trials import MeasuredPoint, Question
 from launcher.backends.cluster import find_cluster
-from launcher.messages import command, short
+from launcher.messages import short
 from launcher.plan import toolchain, warnings
-from launcher.results.conditions import SweepConditions
 from launcher.results.loading import SweepResults
+from launcher.results.repeatable import check_repeatable
 from launcher.run import launch
 from launcher.snapshot import copies
-from launcher.snapshot.images import image_identity
-from launcher.sweep import private
 from launcher.sweep.folder import SweepFolder
 from launcher.sweep.plan import Cluster, Plan, Point, Source, identity, point_id
 
@@ -58,8 +56,7 @@ def earlier_points(
 def cluster_for(sweeps: Sequence[SweepResults]) -> Cluster | None:
     """Check that these sweeps' points can run again as they did, and return the cluster that they need."""
     newest = sweeps[0].plan
-    for sweep in sweeps:
-        _check(sweep, newest)
+    check_repeatable(sweeps)
     cluster = None if newest.local else find_cluster()
     if cluster is None and not newest.local:
         raise InputError("This sweep ran on Slurm, and no cluster is configured here. Go to a login node.")
@@ -90,31 +87,6 @@ def with_points(empty: Plan, folder: SweepFolder, chosen: Sequence[EarlierPoint]
     toolchain.check_rebuilding(plan.builds)
     launch.restore_sources(folder, plan)
     return plan
-
-
-def _check(sweep: SweepResults, newest: Plan) -> None:
-    if sweep.running:
-        wait = command("wait", sweep.folder.path)
-        raise InputError(f"{short(sweep.folder.path)} is still running. Try again after: {wait}")
-    if any(map(private.lacks_values, (*sweep.plan.builds, *sweep.plan.points))):
-        raise sweep.folder.lacks_private_values()
-    recorded = SweepConditions(sweep.folder, sweep.situation)
-    for container in filter(None, {point.program.container for point in sweep.plan.points}):
-        if image_identity(container.image) != container.identity:
-            raise InputError(
-                f"{container.image} has changed since the launch, so its points cannot run as they did. "
-                "Launch a new sweep instead."
-            )
-    for standing in sweep.situation.points:
-        if standing.point.revised and (outdated := recorded.outdated(standing)):
-            raise InputError(
-                f"{standing.point.label} has trials that ran with {outdated[0][1]}, so it would not be "
-                f"measured as it was. First run: {command('resume', sweep.folder.path)} --rerun"
-            )
-    if sweep.plan.local != newest.local:
-        raise InputError(
-            "One sweep ran on Slurm and the other did not, so they cannot be paired. Launch one again."
-        )
 
 
 class _Sources:

@@ -65,6 +65,14 @@ def test_a_fault_of_the_other_points_still_counts(bench, hook, status):
     assert list(outcome(json.loads(done.stdout))) == ["noisy"] and "still counts here" in done.stderr
 
 
+def test_it_is_not_offered_for_sweeps_that_it_would_refuse_to_pair(bench):
+    words = launch(bench, "new"), "--against", launch(bench, "old")
+    assert bench.compare(*words)["confirm"]
+    plan = bench.dir / "sweeps/old/sweep.json"
+    plan.write_text(json.dumps(json.loads(plan.read_text()) | {"cluster": {"name": "elsewhere"}}))
+    assert bench.compare(*words)["confirm"] is None
+
+
 def test_with_nothing_in_doubt_nothing_runs(bench):
     first = launch(bench, "first", "side=a,b")
     assert "nothing is measured again" in bench.run("confirm").stderr
