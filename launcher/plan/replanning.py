@@ -192,6 +192,7 @@ def _amendments(
 ) -> list[Amendment]:
     """What makes the plan's points and builds into these, which are planned afresh under the same ids."""
     old = {point.id: point for point in (*plan.points, *plan.builds)}
+    points, builds = _in_known_caches(points, plan), _in_known_caches(builds, plan)
     kept = [point for point in points if point.id in old]
     if not rereads:  # a later launcher might work another direction out for a metric
         kept = [replace(p, program=replace(p.program, **old[p.id].program.reading)) for p in kept]
@@ -207,6 +208,12 @@ def _amendments(
         *(AddRounds(ids, total) for total, ids in by_rounds.items()),
         AddPoints([point for point in points if point.id not in old], builds),
     ]
+
+
+def _in_known_caches(points: Sequence[Point], plan: Plan) -> list[Point]:
+    """A build that the plan has stays where it is. That of a night is not in the config's build.cache."""
+    caches = {build.id: build.cache for build in plan.builds}
+    return [replace(point, cache=caches.get(point.build or point.id, point.cache)) for point in points]
 
 
 def _revised(old: Point, new: Point, current_code: bool, epoch: int) -> Point:

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.conftest import launcher_after
+from tests.nightly.conftest import CONFIG, PROGRAM
 from tests.wrong_outputs import FAILED_CHECK
 
 
@@ -111,6 +112,19 @@ def test_failures_alarm_as_incomplete_and_an_unsent_alarm_is_sent_later(bench):
     assert "git fetch origin failed" in bench.night(status=3)
     assert bench.alarms() == 2
     assert bench.history()["series"][0]["values"] == [None, 1001.5]
+
+
+def test_a_nights_sweep_that_is_resumed_finds_the_nights_own_build(bench):
+    project = bench.project
+    project.config(f"{CONFIG}build: {{shell: 'touch ${{build.dir}}/made'}}\n")
+    needs = 'ls "$LAUNCHER_BUILD_DIR/made" "$MACHINE" || exit 1\n'
+    bench.commit("Build", **{"bench.sh": needs + PROGRAM})
+    bench.add()
+    bench.night(status=3)
+    project.write("../machine", "0")
+    (plan,) = bench.home.glob("nights/*/sweep/sweep.json")
+    project.run("resume", plan.parent, "--current-code")
+    assert len(list(project.dir.glob("**/made"))) == 1
 
 
 def test_a_killed_night_is_finished_at_its_own_commit_and_nights_do_not_overlap(bench):
