@@ -84,7 +84,7 @@ def measure(view: SweepView, situation: Situation, profiled: bool = False) -> Sw
     situation = situation if profiled else situation.counted()
     conditions = SweepConditions(folder, situation)
     points = []
-    warnings = [*plan.notes, *plan.code_notes, *situation.damaged, *conditions.warnings()]
+    warnings = [*plan.notes, *plan.code_notes, *plan.rerun_notes, *situation.damaged, *conditions.warnings()]
     for standing in situation.points:
         point = _point(folder, plan, standing, conditions, running)
         wrong = list(wrong_answers(folder, standing, conditions))

@@ -15,11 +15,12 @@ from launcher.plan.planner import saved_constants
 from launcher.plan.replanning import replan
 from launcher.results.conditions import SweepConditions
 from launcher.run import launch, rereading
+from launcher.run.rerun import rerun_outdated
 from launcher.run.supervisor import Supervisor
 from launcher.scheduler.reconcile import Situation
 from launcher.scheduler.states import TrialState
 from launcher.sweep import private
-from launcher.sweep.amendments import ForgetLooks, RerunTrials, amend
+from launcher.sweep.amendments import ForgetLooks, amend
 from launcher.sweep.folder import SweepFolder
 from launcher.sweep.plan import Plan, Point
 
@@ -79,7 +80,7 @@ def resume(
                 f"Slurm does not answer: {trouble}. Nothing was changed; try again later."
             ) from None
         if rerun:
-            supervisor.amend([_rerun_outdated(folder, supervisor.assess())])
+            supervisor.amend([rerun_outdated(supervisor)])
         _warn(supervisor, old, overrides, current_code, rerun)
 
 
@@ -88,19 +89,6 @@ def _builds_in_use(situation: Situation) -> list[Point]:
     plan = situation.plan
     used = {s.point.build for s in situation.points if s.count(TrialState.DONE) or plan.request.confirms}
     return [build for build in plan.builds if build.id in used]
-
-
-def _rerun_outdated(folder: SweepFolder, situation: Situation) -> RerunTrials:
-    """Where rounds are added, the whole round of an outdated trial runs again, so that it stays paired."""
-    conditions, set_aside = SweepConditions(folder, situation, resuming=True), {}
-    for group in situation.groups():
-        outdated = {s.point.id: {old.iteration for old, _ in conditions.outdated(s)} for s in group.points}
-        rounds = set().union(*outdated.values())
-        for standing in group.points:
-            wanted = rounds if situation.plan.comparing.stopping else outdated[standing.point.id]
-            done = (t.attempt for t in standing.trials if t.state is TrialState.DONE and t.attempt)
-            set_aside[standing.point.id] = {a.iteration: a.submission for a in done if a.iteration in wanted}
-    return RerunTrials(set_aside)
 
 
 def _warn(

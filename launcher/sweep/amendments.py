@@ -112,10 +112,12 @@ class RerunTrials:
     submissions: Mapping[
         str, Mapping[int, int]
     ]  # by point and iteration: up to which one attempts are set aside
+    notes: Sequence[str] = ()  # what those attempts showed, which the result must go on naming
 
     def apply(self, plan: Plan) -> Plan:
         """Note in each point which of its attempts are set aside. Its last look no longer holds."""
         points = _chosen(plan, self.submissions)
+        plan = replace(plan, rerun_notes=tuple(dict.fromkeys([*plan.rerun_notes, *self.notes])))
         return _with_points(
             plan, (replace(p, replaced={**p.replaced, **self.submissions[p.id]}, look=None) for p in points)
         )

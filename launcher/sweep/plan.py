@@ -435,6 +435,7 @@ class Plan:
     strategy: Strategy | None = None
     reading_config: tuple[str, ...] = ()  # a later config, for only how results are read and compared
     profiling: Profiling | None = None  # set if the sweep is one of `explain`, and has only profiled trials
+    rerun_notes: tuple[str, ...] = ()  # differences in outputs that `resume --rerun` has taken out
 
     @property
     def next_number(self) -> int:

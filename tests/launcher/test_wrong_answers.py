@@ -93,6 +93,21 @@ def test_it_lasts_through_resume_until_no_trial_of_its_code_counts(faulty):
     )
 
 
+@pytest.mark.parametrize("change", ["--current-code", "resources.cpus=2"])
+def test_outputs_that_differed_only_once_are_still_named_after_a_rerun(faulty, change):
+    faulty.behave("""
+        [ $trial = b1 ] && first && sum=7 || sum=6
+        echo '{"metrics": {"t_s": 1}, "outputs": {"sum": '$sum'}}' > result.json; exit
+    """)
+    faulty.run("-m", "x=a,b", "compare.parity.sum.abs=0", status=1)
+    faulty.project.write("unrelated.py", "edited = True")
+    faulty.run("resume", change, "--rerun")
+    result = json.loads(faulty.run("resume", "iterations=2", "--json").stdout)
+    assert [check["agrees"] for check in result["parity"]] == [True]
+    (note,) = (text for text in result["warnings"] if "before --rerun" in text)
+    assert note.startswith("x=b: sum was wrong") and "7" in note
+
+
 def test_mended_code_or_other_resources_replace_a_point_that_never_finished(faulty):
     faulty.behave(f"[ -e $CUES/go ] || {{ {FAILED_CHECK}; exit 1; }}")
     faulty.run("-m", "x=a", status=1)
