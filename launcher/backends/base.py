@@ -84,7 +84,9 @@ class Backend(Protocol):
 
 def describe(cause: Cause) -> str:
     """Put a cause that Slurm reports into words."""
-    return "its nodes were busy or down until the deadline" if cause is Cause.BUSY else _SIGNS[cause][1]
+    if cause is Cause.BUSY:  # Slurm also says DEADLINE of a job that is longer than the time up to it
+        return "its nodes were busy or down, or its deadline left too little time"
+    return _SIGNS[cause][1]
 
 
 def last_run(log: Path) -> str:

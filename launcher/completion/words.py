@@ -108,6 +108,10 @@ def _values(action: argparse.Action, line: TypedLine, word: str) -> Iterable[str
         from launcher.git import git
 
         return (git(Path(), "for-each-ref", "--format=%(refname:short)") or "").split()
+    if action.metavar == "PROFILER":
+        from launcher.sweep.profiling import ProfilerKind
+
+        return [kind for kind in ProfilerKind if kind is not ProfilerKind.COMMAND]
     if action.dest == "config_name":
         folders = (*line.options.get("config_dir", ()), "conf")
         return [path.stem for folder in folders for path in Path(folder).glob("*.yaml")]

@@ -141,6 +141,7 @@ def test_every_verb_and_released_flag(complete):
         ("sandbox up --no", "--no-accounting --nodes"),
         ("compare example --against ex", "example"),
         ("compare example --axis si", "size"),
+        ("explain --with ", "perf py-spy torch"),
         ("compare --var", "--variants"),
         ("logs example size=", "size=1 size=2"),
         ("resume example sweep.re", "sweep.report= sweep.retries="),
