@@ -46,13 +46,20 @@ def note_metrics(notes: Notes, sides: Sequence[Side], question: Question) -> boo
         return False
     unknown, known = unmatched_metrics(sides, question.metrics)
     for name in unknown if known else ():
-        notes.add("metrics", unknown_metric(name, known))
+        notes.add("metrics", _unknown_metric(name, known))
     is_gate = question.stopping and question.stopping.gate_only and not any(side.absent for side in sides)
     return bool(known and unknown and (is_gate or len(unknown) == len(question.metrics)))
 
 
-def unknown_metric(name: str, known: Sequence[str]) -> str:
-    """Say that no trial has a chosen metric, and which metrics there are."""
+def unmeasured_metrics(sides: Sequence[Side], chosen: Sequence[str]) -> list[str]:
+    """Say which chosen metrics no side has, unless what was skipped or has failed may have them."""
+    if any(side.absent or not side.metrics for side in sides):
+        return []
+    unknown, known = unmatched_metrics(sides, chosen)
+    return [_unknown_metric(name, known) for name in unknown]
+
+
+def _unknown_metric(name: str, known: Sequence[str]) -> str:
     return f"compare.metrics names {name}, which no trial has; there are {listed(known, 12)}"
 
 

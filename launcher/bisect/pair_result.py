@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from analysis.compare import comparability, parity
 from analysis.compare.samples import collect
+from analysis.compare.warnings import unmeasured_metrics
 from analysis.model.results import Comparison, Row, Verdict
 from analysis.model.trials import MeasuredPoint
 from launcher.bisect.findings import Slowdown, with_baseline
@@ -42,6 +43,11 @@ class Pair:
         one_sided = [row for row in rows if row.gates and (row.value, row.baseline_value) != (None, None)]
         found = rows if len(rows) == len(self.rows) else one_sided
         return f"skipped: {found[0].reason}" if found else None
+
+    def unmeasured(self, metrics: Sequence[str]) -> list[str]:
+        """Say which of these metrics neither commit has."""
+        points = (*self.older.values(), *self.newer.values()) if metrics else ()
+        return unmeasured_metrics([collect(point, point.benchmark) for point in points], metrics)
 
     def changes(self, verdict: Verdict) -> list[Slowdown]:
         """Return the changes of the gating rows that have this verdict, the worst first."""

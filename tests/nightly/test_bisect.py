@@ -31,6 +31,8 @@ def test_with_no_regression_it_blames_nothing(bench):
     assert "nothing to bisect" in bench.project.run("bisect", "--good", bench.first).stdout
     backwards = bench.project.run("bisect", "--good", "HEAD", "--bad", bench.first, status=2)
     assert "not an ancestor" in backwards.stderr
+    typo = bench.project.run("bisect", "--good", bench.first, "--", "compare.metrics=[step,stpe]", status=3)
+    assert "compare.metrics names stpe, which no trial has" in typo.stdout
     bench.commit("Negative", cost=-50)
     assert "could not be compared" in bench.project.run("bisect", "--good", bench.first, status=3).stdout
 

@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.compare import comparability
-from analysis.compare.rows import unmatched_metrics
 from analysis.compare.samples import Side, collect
-from analysis.compare.warnings import unknown_metric
+from analysis.compare.warnings import unmeasured_metrics
 from analysis.history.change_points import Flags
 from analysis.history.suspects import Normal
 from analysis.model.measurements import Status
@@ -70,12 +69,12 @@ def review_night(
 
 
 def _never_measured(review: NightReview, sides: Mapping[str, Side]) -> list[str]:
-    """Name the chosen metrics that no night has had, unless what was skipped may have them."""
-    if review.rules.limit is None or any(side.absent or not side.metrics for side in sides.values()):
+    """Name the chosen metrics that no night has had."""
+    if review.rules.limit is None:
         return []
-    unknown, known = unmatched_metrics(list(sides.values()), review.rules.metrics or ())
     earlier = {heading.key.metric for heading in review.history.headings}
-    return [unknown_metric(name, known) for name in unknown if name not in earlier]
+    new = [name for name in review.rules.metrics or () if name not in earlier]
+    return unmeasured_metrics(list(sides.values()), new)
 
 
 def _check_points(review: NightReview, sides: Mapping[str, Side]) -> None:
