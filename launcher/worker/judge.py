@@ -21,7 +21,7 @@ from launcher.sweep.folder import (
     SweepFolder,
     tail,
 )
-from launcher.sweep.plan import Point
+from launcher.sweep.plan import Point, Start
 from launcher.sweep.records import LOG_ENDS, Attempt, Cause
 from launcher.worker.log_end import last_words
 from launcher.worker.process import ProcessResult
@@ -37,6 +37,7 @@ _GPU_MEMORY = re.compile(
 )
 _MEMORY = re.compile(r"Exceeded job memory limit|exceeded memory limit|oom[-_]kill|task \d+: Out Of Memory")
 _RANK_END = re.compile(r"^srun: error: \S+: tasks? (\S+): (?:Exited with exit code (\d+)|(.+))", re.M)
+_MPI_ABORT = re.compile(r"^MPI_ABORT was invoked on rank (\d+)", re.M)
 _SPELLINGS = {
     "cpu": ("cpu",),
     "cuda": ("cuda", "gpu"),
@@ -97,7 +98,7 @@ def judge(
         return replace(attempt, cause=Cause.DEVICE, detail=detail)
     if outcome.status not in point.program.ok_exit or (outcome.status and not evidence.has_results):
         return _failed(attempt, outcome, private.masked(tail(folder / LOG, 200), point))
-    if (detail := _lost_output(point, evidence)) is not None:
+    if (detail := _aborted(point, folder) or _lost_output(point, evidence)) is not None:
         return replace(attempt, cause=Cause.ERROR, detail=detail)
     return _with_results(point, attempt, evidence)
 
@@ -222,6 +223,12 @@ def _wrong_device(point: Point, reading: Reading) -> str | None:
         return None
     reasons = _whole_trial_reasons(reading, Status.MISSING)
     return ": ".join([f"asked for {point.device}, but found {reading.device}", *reasons[:1]])
+
+
+def _aborted(point: Point, folder: Path) -> str | None:
+    """Say so if a rank called MPI_Abort with the code 0, after which mpirun exits 0, though srun does not."""
+    abort = _MPI_ABORT.search(tail(folder / LOG, 200)) if point.starts is Start.AS_RANKS else None
+    return f"rank {abort[1]} called MPI_Abort" if abort else None
 
 
 def _lost_output(point: Point, evidence: _Evidence) -> str | None:

@@ -87,6 +87,14 @@ def test_a_detached_sweep_is_retried_and_can_be_cancelled(faulty):
     assert faulty.outcomes() == {"a": ("failed", 0, "cancelled")}
 
 
+@pytest.mark.skipif(not shutil.which("mpirun"), reason="MPI is not installed")
+def test_a_rank_that_aborts_with_the_code_0_fails_its_trial(project):
+    """The notice is printed here, since Open MPI 4.1 at times loses its own."""
+    notice = "MPI_ABORT was invoked on rank 1 in communicator MPI_COMM_WORLD"
+    project.config(f"iterations: 1\njob: {{command: [echo, {notice}]}}")
+    assert "rank 1 called MPI_Abort" in project.sweep("resources.ranks=2", status=3).stderr
+
+
 def test_a_gpu_out_of_memory_error_is_named_and_not_retried(faulty):
     faulty.behave("echo 'torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB' >&2; exit 1")
     assert "the GPU ran out of memory" in faulty.run("x=a", status=3).stderr
