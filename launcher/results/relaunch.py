@@ -8,6 +8,7 @@ from pathlib import Path
 
 from analysis.errors import InputError
 from launcher.config.spelling import in_grammar
+from launcher.plan.changeable import can_change
 from launcher.plan.parameters import axis_values
 from launcher.sweep import locate
 from launcher.sweep.folder import SweepFolder
@@ -47,19 +48,18 @@ def measured_first_by(folder: SweepFolder, plan: Plan) -> tuple[SweepFolder, Pla
 def relaunch_command(folder: SweepFolder, plan: Plan, changes: Sequence[str] = ()) -> str:
     """Return a shell line that launches the sweep anew from any directory, with these overrides.
 
-    It keeps the resources and points that `resume` has added, and unsets a `sweep.dir`, which is now taken.
+    It keeps the settings and points that `resume` has added, and unsets a `sweep.dir`, which is now taken.
     """
-    request = plan.request
-    resources = [
-        text.lstrip("+")
-        for text in request.amendments
-        if text.lstrip("+").startswith(("resources.", "build.resources."))
-        and _key(text) not in plan.points[0].params
-    ]
+    request, swept = plan.request, plan.points[0].params
+    typed = (re.sub(r"^\+*hydra\.sweeper\.", "", text) for text in request.amendments)
+    amended = {key: text for text in typed if (key := _key(text))}
+    settings = [text.lstrip("+") for key, text in amended.items() if key not in swept and can_change(key)]
     is_usual = locate.has_default_place(folder, Path(request.project))
-    texts = [*resources, *changes, *([] if is_usual else ["sweep.dir=."])]
-    added = {_key(text): text for text in (f"++hydra.sweeper.{t}" if request.app else t for t in texts)}
+    texts = [*settings, *changes, *([] if is_usual else ["sweep.dir=."])]
     words = [_with_every_value(word, plan) for word in launch_command(plan)]
+    new_keys = (key for key in amended if key in swept and key not in map(_key, words))
+    added: dict[str | None, str] = {key: _with_every_value(amended[key], plan) for key in new_keys}
+    added |= {_key(text): text for text in (f"++hydra.sweeper.{t}" if request.app else t for t in texts)}
     # Hydra takes its overrides only side by side.
     end = max((place + 1 for place, word in enumerate(words) if _key(word)), default=len(words))
     words = [*(word for word in words[:end] if _key(word) not in added), *added.values(), *words[end:]]

@@ -63,13 +63,17 @@ def test_mended_code_takes_the_place_of_the_frozen_fault(bench, fault, cause, st
     assert "before --current-code" not in paste(bench, bad["advice"][0]["command"]).stdout
 
 
-def test_a_new_sweep_has_the_points_that_resume_added(bench):
+def test_a_new_sweep_has_the_points_and_settings_that_resume_added(bench):
     plant(bench, "[ $size = 9 ] || exit 1")
     bench.run("-m", "x=a,b", "size=9,8", "iterations=1", status=3)
-    said = bench.run("resume", "size=7", status=3).stderr
+    said = bench.run("resume", "size=7", "note=none,other", "compare.threshold=7%", status=3).stderr
     plant(bench)
     follow(bench, said, "the config")
-    assert {point["params"]["size"] for point in bench.status()["points"]} == {9, 8, 7}
+    plan = json.loads((bench.newest / "sweep.json").read_text())
+    assert {(point["params"]["size"], point["params"]["note"]) for point in plan["points"]} == {
+        (size, note) for size in (9, 8, 7) for note in ("none", "other")
+    }
+    assert plan["comparing"]["threshold"] == pytest.approx(0.07) and not plan["request"]["amendments"]
 
 
 def test_outputs_that_differ_are_replaced(bench):
