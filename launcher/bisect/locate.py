@@ -1,8 +1,9 @@
-"""Finds a bisection's folder, so that `launcher resume` can tell a bisection from a sweep."""
+"""Finds a bisection's folder and its present step, for the verbs that take a bisection as well as a sweep."""
 
 from pathlib import Path
 
-from launcher.sweep.folder import PLAN, SWEEPS
+from launcher.sweep.folder import PLAN, SWEEPS, SweepFolder
+from launcher.sweep.locate import find
 
 BISECTION = "bisect.json"
 
@@ -19,3 +20,16 @@ def bisection(sweep: str | None) -> Path | None:
     records = records or [*Path(SWEEPS).glob(f"*/{PLAN}"), *Path(SWEEPS).glob(f"*/{BISECTION}")]
     newest = max(records, key=lambda path: path.stat().st_mtime, default=None)
     return newest.parent if newest and newest.name == BISECTION else None
+
+
+def sweep_or_step(sweep: str | None) -> SweepFolder:
+    """Return the sweep that `sweep` names, or the latest step of the bisection that it names.
+
+    With no name, a bisection that began after the newest sweep is meant only while it has work under way.
+    """
+    folder = bisection(sweep)
+    steps = [SweepFolder(plan.parent) for plan in folder.glob(f"*/{PLAN}")] if folder else []
+    live = [step for step in steps if step.load_ledger().live()]
+    if candidates := live or (steps if sweep else []):
+        return max(candidates, key=lambda step: step.plan.stat().st_mtime)
+    return find(sweep)

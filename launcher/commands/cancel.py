@@ -1,9 +1,10 @@
-"""`launcher cancel`: stops all that a sweep has queued or running."""
+"""`launcher cancel`: stops all that a sweep or a bisection has queued or running."""
 
 import argparse
 
-from launcher.commands.arguments import chosen_sweep, verb_parser
-from launcher.messages import say
+from launcher.bisect.locate import sweep_or_step
+from launcher.commands.arguments import verb_parser
+from launcher.messages import say, short
 from launcher.run.cancel import cancel_and_tell
 from launcher.run.supervisor import Supervisor
 
@@ -15,7 +16,8 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str]) -> int:
     """Cancel a sweep's jobs and those of its profiled trials, and return the exit status."""
-    supervisor = Supervisor(chosen_sweep(parser().parse_args(argv).sweep))
+    supervisor = Supervisor(sweep_or_step(parser().parse_args(argv).sweep))
+    say(f"Sweep {short(supervisor.folder.path)}")
     supervisors = [supervisor, *map(Supervisor, supervisor.folder.profiled())]
     statuses = [cancel_and_tell(each) for each in supervisors if not _has_ended(each)]
     if not statuses:

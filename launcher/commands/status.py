@@ -8,11 +8,11 @@ import msgspec
 
 from analysis.model.labels import point_label
 from analysis.report import advice
+from launcher.bisect.locate import sweep_or_step
 from launcher.commands.arguments import verb_parser
 from launcher.messages import plain, say, short
 from launcher.results.status import AttemptStatus, PointStatus, status_of
 from launcher.scheduler.view import inspect_sweep
-from launcher.sweep import locate
 
 MAX_LISTED = 40
 _FIRST = ("failed", "running", "pending", "untested", "infeasible", "skipped", "done")
@@ -29,7 +29,7 @@ def parser() -> argparse.ArgumentParser:
 def main(argv: list[str]) -> int:
     """Print a sweep's status, and return the exit status."""
     args = parser().parse_args(argv)
-    folder = locate.find(args.sweep)
+    folder = sweep_or_step(args.sweep)
     status = status_of(*inspect_sweep(folder, quick=True))
     if args.json:
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(status), indent=1) + b"\n")

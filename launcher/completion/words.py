@@ -99,7 +99,7 @@ def _values(action: argparse.Action, line: TypedLine, word: str) -> Iterable[str
     if action.choices:
         return action.choices
     if str(action.metavar).startswith("SWEEP"):
-        return _sweeps(with_bisections=line.parser.prog == "launcher resume")
+        return _sweeps(with_bisections=line.parser.prog.split()[-1] in ("resume", "status", "cancel"))
     if action.dest in ("name", "nightly"):
         from launcher.nightly.folder import every
 

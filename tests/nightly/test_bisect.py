@@ -37,6 +37,18 @@ def test_with_no_regression_it_blames_nothing(bench):
     assert "could not be compared" in bench.project.run("bisect", "--good", bench.first, status=3).stdout
 
 
+def test_status_and_cancel_find_the_step_that_is_under_way(bench):
+    project = bench.project
+    bench.commit("Hang", **{"bench.sh": 'touch "$MACHINE.started"; sleep 600'})
+    bisection = project.start("bisect", "--good", bench.first)
+    project.wait_until((project.dir.parent / "machine.started").exists)
+    assert project.status()["state"] == "running"
+    project.run("cancel")
+    assert "To go on with the bisection" in bisection.communicate()[0] and bisection.returncode == 3
+    (folder,) = project.dir.glob("sweeps/bisect-*")
+    assert {point["cause"] for point in project.status(folder)["points"]} == {"cancelled"}
+
+
 def test_an_unsure_measurement_gets_more_rounds(bench):
     program = (bench.project.dir / "bench.sh").read_text()
     good = bench.commit("Noise", noise=0, **{"bench.sh": program.replace("$2 % 3", "$2 % 2 * $(cat noise)")})
