@@ -63,6 +63,13 @@ def test_a_chosen_metric_that_no_night_has_had_is_incomplete():
     assert "compare.metrics names scroe, which no trial has; there are score, time" in told(world)
 
 
+@pytest.mark.parametrize(("good", "bad"), [(0, 50), (100, 150)])
+def test_a_regression_that_was_mended_is_not_opened_again_by_the_next(good, bad):
+    world = World()
+    assert states(world, good, good, bad, bad, good, good, bad)[-3:] == ["fine", "fine", "slower"]
+    assert [night.name for night, _ in world.overview().open] == [world.nights[-1].name]
+
+
 def test_a_step_from_or_to_0_has_its_values_and_no_ratio():
     world = World(noise=0)
     assert states(world, 0, 0, 0, 30, 30) == ["fine"] * 3 + ["slower", "fine"]

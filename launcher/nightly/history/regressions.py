@@ -1,6 +1,6 @@
 """The regressions that have alarmed, and have been neither mended nor accepted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -30,11 +30,20 @@ def still_open(history: History) -> list[tuple[Night, Alarm]]:
             medians, means = (view[row] for view in views)
             values = means if _rise(means, index) > 2 * max(_rise(medians, index), 0) else medians  # a stall
             values = values if alarm.machine else _of_the_code(history, row, values, index)
-            if not _mended(values, history.errors[row], index, slowdown):
+            # One that was mended and has alarmed anew is another regression, with another cause.
+            ends = [*_later_alarms(nights, index, slowdown), len(nights)]
+            if not any(_mended(values[:end], history.errors[row, :end], index, slowdown) for end in ends):
                 left.append(slowdown)
         if left:
             found.append((nights[index], replace(alarm, slower=left)))
     return found
+
+
+def _later_alarms(nights: Sequence[Night], first: int, slowdown: Slowdown) -> Iterator[int]:
+    """The nights after `first` on which the same series alarmed."""
+    for index in range(first + 1, len(nights)):
+        if any(later.series == slowdown.series for alarm in nights[index].alarms for later in alarm.slower):
+            yield index
 
 
 def _rise(values: Floats, night: int) -> float:
