@@ -34,6 +34,7 @@ class Screened:
     unreliable: str | None = None  # how it fails at times, by a fault of its own
     retries: str | None = None
     notes: Sequence[str] = ()
+    ran_current_code: bool = False  # some trial did, whether or not it was left out
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +78,9 @@ def screen(point: MeasuredPoint) -> Screened:
     left_out = [trial for trial in (*others, *short) if not _is_wrong(trial)]
     expected = point.expected and point.expected - len(left_out)
     kept = replace(point, trials=_without(point.trials, left_out), expected=expected) if left_out else point
-    return Screened(kept, model.asked, model.had, obstacle, _unreliable(alike), _retries(point.trials), notes)
+    unreliable, retries = _unreliable(alike) or _cut_off(point), _retries(point.trials)
+    ran_current_code = not all(trial.old_code for trial in point.trials)
+    return Screened(kept, model.asked, model.had, obstacle, unreliable, retries, notes, ran_current_code)
 
 
 def rule(baseline: Screened, variant: Screened, axis: str = "") -> Ruling:
@@ -108,20 +111,27 @@ def rule(baseline: Screened, variant: Screened, axis: str = "") -> Ruling:
             had = conditions.contrast(variant.had, baseline.had)
             if had and not axis.startswith(("resources.", "device")):
                 notes.append(f"it had {had} as the baseline did; the speed-up includes that change")
-    if mixes_code := not obstacle and _mixes_code(baseline.point.trials, variant.point.trials, axis):
+    if mixes_code := not obstacle and _mixes_code(baseline, variant, axis):
         doubt = "some trials ran the code as it was before --current-code; `resume --rerun` repeats them"
         withheld |= dict.fromkeys(_EVERY_VERDICT, doubt)
         notes.append(f"no verdict: {doubt}")
     return Ruling(obstacle and f"not comparable: {obstacle}", withheld, retries, notes, mixes_code)
 
 
-def _mixes_code(baseline: Sequence[MeasuredTrial], variant: Sequence[MeasuredTrial], axis: str) -> bool:
-    """Whether the trials that count ran different code, beyond what the axis compares."""
-    if not any(trial.old_code for trial in (*baseline, *variant)):
+def _mixes_code(baseline: Screened, variant: Screened, axis: str) -> bool:
+    """Whether the trials that count ran different code, beyond what the axis compares.
+
+    A trial of the current code that does not count is enough, or the old code's verdict would pass for its.
+    """
+    first, second = baseline.point.trials, variant.point.trials
+    if not any(trial.old_code for trial in (*first, *second)):
         return False
-    if pairs := conditions.match_all(baseline, variant).pairs:
-        baseline, variant = [baseline[i] for i, _ in pairs], [variant[j] for _, j in pairs]
-    ours, theirs = ({trial.old_code for trial in side} for side in (baseline, variant))
+    if pairs := conditions.match_all(first, second).pairs:
+        first, second = [first[i] for i, _ in pairs], [second[j] for _, j in pairs]
+    ours, theirs = (
+        {trial.old_code for trial in counted} | ({None} if side.ran_current_code else set())
+        for side, counted in ((baseline, first), (variant, second))
+    )
     return max(len(ours), len(theirs)) > 1 or (ours != theirs and axis not in _CHOOSES_CODE)
 
 
@@ -138,12 +148,13 @@ def _largest_alike(point: MeasuredPoint) -> list[MeasuredTrial]:
 
 
 def _implausibly_short(trials: Sequence[MeasuredTrial]) -> list[MeasuredTrial]:
-    """The retries that took clearly less than every first attempt, or than an attempt that timed out."""
+    """The retries that took clearly less than every first attempt of their code, or one that timed out."""
     retried = [trial for trial in trials if trial.earlier]
-    first_time = [trial.seconds or 0.0 for trial in _without(trials, retried)] if retried else []
+    first_attempts = _without(trials, retried) if retried else []
 
     def known_to_take(trial: MeasuredTrial) -> float:
-        return min(first_time) if first_time else _timed_out_after(trial)
+        times = (first.seconds or 0.0 for first in first_attempts if first.old_code == trial.old_code)
+        return min(times, default=_timed_out_after(trial))
 
     return [trial for trial in retried if _clearly_less(trial.seconds, known_to_take(trial))]
 
@@ -196,6 +207,15 @@ def _unreliable(trials: Sequence[MeasuredTrial]) -> str | None:
         return (
             f"ran out of memory in {len(killed)} of {len(trials)} trials, and only their retries were timed"
         )
+    return None
+
+
+def _cut_off(point: MeasuredPoint) -> str | None:
+    """A limit stops the slowest or largest trials, so those that finished are better than the point is."""
+    for cause, what in (("timeout", "time"), ("memory", "memory")):
+        if count := point.given_up.count(cause):
+            planned = point.expected or len(point.trials) + len(point.given_up)
+            return f"ran out of {what} in {count} of {planned} trials, and only the others were timed"
     return None
 
 

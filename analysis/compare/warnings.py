@@ -1,6 +1,6 @@
 """A comparison's warnings: each said once, with whom it concerns, and counted when there are many."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from analysis.compare import conditions, unjudged
 from analysis.compare.comparability import Ruling, Screened
@@ -38,29 +38,31 @@ class Notes:
 
 
 def note_metrics(notes: Notes, sides: Sequence[Side], question: Question) -> bool:
-    """Note chosen metrics that no trial has, and return whether that makes the comparison incomplete.
+    """Note the metrics that were to gate and that no trial has. Return whether that is incomplete.
 
-    It does if nothing is left to gate, and in the gate of a pull request, whose warnings nobody reads.
+    It is if nothing is left to gate, and in the gate of a pull request, whose warnings nobody reads.
     """
-    if not question.metrics:
-        return False
-    unknown, known = unmatched_metrics(sides, question.metrics)
-    for name in unknown if known else ():
-        notes.add("metrics", _unknown_metric(name, known))
-    is_gate = question.stopping and question.stopping.gate_only and not any(side.absent for side in sides)
-    return bool(known and unknown and (is_gate or len(unknown) == len(question.metrics)))
+    unknown, known = unmatched_metrics(sides, question.metrics) if question.metrics else ([], [])
+    texts = [_unknown_metric("compare.metrics", name, known) for name in unknown if known]
+    lacking = unmeasured_metrics(sides, question) if question.is_gate else []
+    for text in (*texts, *lacking):
+        notes.add("metrics", text)
+    return bool(lacking or (texts and len(texts) == len(question.metrics or ())))
 
 
-def unmeasured_metrics(sides: Sequence[Side], chosen: Sequence[str]) -> list[str]:
-    """Say which chosen metrics no side has, unless what was skipped or has failed may have them."""
-    if any(side.absent or not side.metrics for side in sides):
+def unmeasured_metrics(sides: Sequence[Side], question: Question, excused: Collection[str] = ()) -> list[str]:
+    """Say which metrics were to gate that no side has, unless what was skipped or failed may have them."""
+    key, names = (
+        ("compare.metrics", question.metrics) if question.metrics else ("job.extract", question.extracted)
+    )
+    if not names or any(side.absent or not side.metrics for side in sides):
         return []
-    unknown, known = unmatched_metrics(sides, chosen)
-    return [_unknown_metric(name, known) for name in unknown]
+    unknown, known = unmatched_metrics(sides, [name for name in names if name not in excused])
+    return [_unknown_metric(key, name, known) for name in unknown]
 
 
-def _unknown_metric(name: str, known: Sequence[str]) -> str:
-    return f"compare.metrics names {name}, which no trial has; there are {listed(known, 12)}"
+def _unknown_metric(key: str, name: str, known: Sequence[str]) -> str:
+    return f"{key} names {name}, which no trial has; there are {listed(known, 12)}"
 
 
 def note_gating(notes: Notes, rows: Sequence[Row], question: Question) -> None:
@@ -169,7 +171,20 @@ def note_case(
         for text in _gap_texts(pairing.baseline, pairing.variant, gaps):
             notes.add("gaps", text, who)
         _note_conditions(notes, pairing, pairing.baseline, who)
-    return any(check.incomplete for check in checks) or any(gap.heading.gates for gap in gaps)
+    is_partial = question.is_gate and _note_partial(notes, pairing.variant, drafts)
+    return is_partial or any(check.incomplete for check in checks) or any(gap.heading.gates for gap in gaps)
+
+
+def _note_partial(notes: Notes, variant: Side, drafts: Sequence[RowDraft]) -> bool:
+    """Note each gating row that lacks some finished trials, which may be the slow ones. Say if any does."""
+    done, found = len(variant.point.trials), False
+    for draft in (d for d in drafts if d.contrast and d.heading.gates and d.heading.size is None):
+        if draft.variant and (lacking := done - len({trial for trial, _ in draft.variant.origins})):
+            who = [draft.heading.benchmark, point_label(variant.point.params), draft.heading.metric]
+            text = f"not checked in full: {lacking} of {done} trials gave no usable value"
+            notes.add("rows that are not checked", text, " ".join(filter(None, who)))
+            found = True
+    return found
 
 
 def _note_mixtures(notes: Notes, drafts: Sequence[RowDraft], who: str) -> None:

@@ -74,6 +74,7 @@ class MeasuredPoint:
     away: bool = False  # that was since they took no jobs at all
     node_kind: str = ""  # equal for nodes that Slurm describes alike
     references: Mapping[str, "Reference"] = field(default_factory=dict)  # by metric
+    given_up: Sequence[str] = ()  # the last cause of each trial that failed for good, such as "timeout"
 
     @property
     def wrong_answers(self) -> list[Finding]:
@@ -156,11 +157,17 @@ class Question:
     best: Goal | None = None
     count_axis: str | None = None  # the parameter that a scaling study is along
     min_efficiency: float | None = None  # the efficiency below which a scaling study fails
+    extracted: Sequence[str] = ()  # the metrics of job.extract that gate, unless `metrics` is set
 
     @property
     def is_study(self) -> bool:
         """Whether it asks how the points scale, which node is slow, or which point is best."""
         return bool(self.scaling or self.each or self.best)
+
+    @property
+    def is_gate(self) -> bool:
+        """Whether it only asks if a change may be merged, as `--against` does."""
+        return bool(self.stopping and self.stopping.gate_only)
 
     def plain(self) -> Self:
         """Return the question without its study."""

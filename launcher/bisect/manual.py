@@ -113,7 +113,7 @@ def _bisect(path: Path, record: BisectRecord) -> BisectResult:
         raise Cancelled("the measurement of the two ends was cancelled")
     result = BisectResult(good, bad, str(path), ends.exit_status, slower=ends.changes(Verdict.SLOWER))
     result.details += dict.fromkeys(ends.wrong.values())
-    gaps = [*ends.unchecked.values(), *ends.unmeasured(folder.load_plan().comparing.metrics or ())]
+    gaps = [*ends.unchecked.values(), *ends.unmeasured()]
     if missing := ends.failure or ends.skipped() or next(iter(gaps), None):
         result.details.append(f"Not all could be compared: {missing}")
         result.exit_status = result.exit_status or 3

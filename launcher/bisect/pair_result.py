@@ -7,7 +7,7 @@ from analysis.compare import comparability, parity
 from analysis.compare.samples import collect
 from analysis.compare.warnings import unmeasured_metrics
 from analysis.model.results import Comparison, Row, Verdict
-from analysis.model.trials import MeasuredPoint
+from analysis.model.trials import MeasuredPoint, Question
 from launcher.bisect.findings import Slowdown, with_baseline
 from launcher.bisect.series import SeriesKey, point_key, series_key
 
@@ -32,6 +32,7 @@ class Pair:
     sweep: str | None = None
     exit_status: int = 3
     cancelled: bool = False
+    question: Question = field(default_factory=Question)
 
     def by_key(self) -> dict[SeriesKey, Row]:
         """Return the rows by their series."""
@@ -44,10 +45,10 @@ class Pair:
         found = rows if len(rows) == len(self.rows) else one_sided
         return f"skipped: {found[0].reason}" if found else None
 
-    def unmeasured(self, metrics: Sequence[str]) -> list[str]:
-        """Say which of these metrics neither commit has."""
-        points = (*self.older.values(), *self.newer.values()) if metrics else ()
-        return unmeasured_metrics([collect(point, point.benchmark) for point in points], metrics)
+    def unmeasured(self) -> list[str]:
+        """Say which metrics were to gate, though neither commit has them."""
+        points = (*self.older.values(), *self.newer.values())
+        return unmeasured_metrics([collect(point, point.benchmark) for point in points], self.question)
 
     def changes(self, verdict: Verdict) -> list[Slowdown]:
         """Return the changes of the gating rows that have this verdict, the worst first."""
@@ -78,6 +79,7 @@ def read(points: Sequence[MeasuredPoint], comparison: Comparison, sweep: str | N
         failure=next(iter([*failures, *doubts.values()]), None),
         sweep=sweep,
         exit_status=comparison.exit_status,
+        question=comparison.question,
     )
 
 

@@ -55,10 +55,10 @@ class NightRunner:
             queued = [found.date for found in booking.bookings(home)] if nightly.clock.at is not None else []
         for night in (night for night in self.unfinished() if not night.died):
             if queued is not None and dead_nights.has_lost_its_job(night, queued):
-                details = ["Its job died before the end. A later run finishes it."]
+                details = ["Its job died before the end, and left the rest to a later run."]
                 details += dead_nights.log_tail(home, night.date)
             elif not night.scheduled and night.date != today:
-                details = ["Its process died before the end. A later run finishes it."]
+                details = ["Its process died before the end, and left the rest to a later run."]
             else:
                 continue
             dead_nights.record(home, nightly, self.project, night, details, ended=False)

@@ -10,6 +10,7 @@ from analysis.compare.conditions import listed
 from analysis.errors import InputError
 from analysis.model import trials
 from analysis.model.results import Comparison, Row, Verdict
+from analysis.readers.direction import is_setup
 from analysis.studies.answer import answer as answer_question
 from analysis.studies.limits import worst_status
 from launcher.config.tree import keys, nearest
@@ -215,7 +216,14 @@ def _question(
         parity=parity,
         fail_over=fail_over,
         stopping=stopping,
+        extracted=() if plan.comparing.metrics is not None else _extracted(plan),
     )
+
+
+def _extracted(plan: Plan) -> list[str]:
+    """The metrics of job.extract that gate if they are found."""
+    entries = (entry for point in plan.points if not point.not_run for entry in point.program.extract)
+    return list({e.name: None for e in entries if e.better and not e.output and not is_setup(e.name, e.unit)})
 
 
 def _changes(old: Point, new: Point, swept: list[str]) -> list[str]:

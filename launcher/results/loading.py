@@ -128,6 +128,7 @@ def _point(
         benchmark=plan.points[0].program.name if plan.comparing.axis == "job" else program.name,
         expected=len(standing.trials),
         failure=why,
+        given_up=[trial.failures[-1].cause for trial in standing.trials if trial.state is TrialState.FAILED],
         skipped=point.skipped or untested,
         untested=untested,
         away=bool(point.away),

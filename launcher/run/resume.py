@@ -101,6 +101,11 @@ def _warn(
     uncounted = [point.label for point in old.points if not point.role.counts]
     if uncounted and (overrides or current_code or rerun):
         said.append(f"resume changes only the points that count, so not {listed(uncounted)}.")
+    if current_code and (refs := _only_refs(situation.plan)):
+        said.append(
+            f"This sweep runs {listed(refs)} as git has it, so --current-code takes no edit of your files. "
+            "For those, launch a new sweep."
+        )
     for_trials = [text for text in overrides if not text.lstrip("+~").startswith(_FOR_RESULTS)]
     if situation.complete and not situation.owes_next_step and not offers and (for_trials or rerun):
         how = "" if for_trials else " with the present code and resources"
@@ -113,6 +118,12 @@ def _warn(
         )
     for text in (*said, *offers):
         say(f"warning: {text}")
+
+
+def _only_refs(plan: Plan) -> list[str]:
+    """The git refs that the points run, unless some point runs the working tree."""
+    refs = {point.source.ref: None for point in plan.points if point.source}
+    return [] if None in refs else [ref for ref in refs if ref]
 
 
 def _changed_variables(folder: SweepFolder, plan: Plan) -> list[str]:

@@ -154,6 +154,30 @@ def test_retries_that_no_first_attempt_vouches_for(cause, lost, took, verdict):
     assert compared(trials(10), [*retried, *trials(took, 1, 6)])[0].verdict in CONFIDENT
 
 
+@pytest.mark.parametrize(
+    ("cause", "seconds", "verdict"),
+    [("timeout", 1, "unsure"), ("memory", 0.5, "unsure"), ("timeout", 2, "slower"), ("cancelled", 1, "same")],
+)
+def test_the_trials_that_a_limit_spared_do_not_speak_for_their_point(cause, seconds, verdict):
+    old = MeasuredPoint({"side": "old"}, trials(1), asked=ONE)
+    new = MeasuredPoint({"side": "new"}, trials(seconds, 4), expected=5, asked=ONE, given_up=[cause])
+    (row,) = compare([old, new], Question("side", "old")).rows
+    assert row.verdict == verdict and (verdict != "unsure" or "in 1 of 5 trials" in row.reason)
+
+
+@pytest.mark.parametrize("earlier", [FailedAttempt("error", 2, False), FailedAttempt("timeout", 9)])
+@pytest.mark.parametrize("paired", [False, True])
+def test_the_old_code_gets_no_verdict_once_the_current_code_has_run(earlier, paired):
+    """Whether or not its trials are then left out, as too short or for lack of a partner."""
+    old, new = (
+        [replace(t, round=str(t.iteration) if paired else None) for t in trials(2, count, old_code="v1")]
+        for count in (5, 4)
+    )
+    row, result = compared(old, [*new, *trials(1, 1, 5, earlier=[earlier])])
+    assert (row.verdict, result.exit_status) == ("unsure", 3) and "--current-code" in row.reason
+    assert compared(old, new)[0].verdict == "same"
+
+
 def test_a_changed_input():
     row, result = compared(trials(1), [*trials(1, 4), *trials(1, 1, 5, changed_files=["data.bin"])])
     assert row.verdict not in CONFIDENT and "data.bin" in row.reason and result.exit_status == 3

@@ -79,6 +79,28 @@ def test_neither_a_shared_cache_nor_a_spent_budget_lets_a_slowdown_pass(branch):
     assert gating(result)[None]["speedup"] == pytest.approx(1 / 3)
 
 
+@pytest.mark.parametrize(
+    ("fifth", "regex", "why"),
+    [
+        ("cost 90", "cost", "cost: not checked against 5%: it looks slower"),
+        ("cost inf", "cost", "cost: not checked in full: 1 of 5 trials"),
+        ("cost 1.000", "kost", "job.extract names cost, which no trial has"),
+    ],
+)
+def test_what_is_left_out_of_a_gating_metric_lets_nothing_pass(branch, fifth, regex, why):
+    branch.config(f"""
+        job:
+          command: [sh, bench.sh]
+          extract: {{cost: {{regex: '{regex} (.+)', unit: s}}, other: {{regex: 'other (.+)', unit: s}}}}
+        sweep: {{report: false, max_iterations: 5}}
+    """)
+    line = f"[ -e edited ] && [ $LAUNCHER_ITERATION = 5 ] && echo {fifth} || echo cost 1.000"
+    branch.write("bench.sh", f"echo other 1.000; {line}")
+    branch.commit()
+    branch.write("edited", "")
+    assert why in branch.run("--against", "HEAD", status=3).stderr
+
+
 def test_a_lost_build_is_not_made_again_with_other_flags(branch):
     branch.config(BUILT + "sweep: {report: false}")
     branch.write("cost", "2")

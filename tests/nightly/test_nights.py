@@ -123,8 +123,20 @@ def test_a_nights_sweep_that_is_resumed_finds_the_nights_own_build(bench):
     bench.night(status=3)
     project.write("../machine", "0")
     (plan,) = bench.home.glob("nights/*/sweep/sweep.json")
-    project.run("resume", plan.parent, "--current-code")
+    assert "takes no edit of your files" in project.run("resume", plan.parent, "--current-code").stderr
     assert len(list(project.dir.glob("**/made"))) == 1
+
+
+def test_a_cancelled_night_suspects_no_commit(bench):
+    project, program = bench.project, 'touch "$MACHINE.started"; sleep 600'
+    bench.add()
+    bench.night()
+    bench.commit("Innocent", **{"bench.sh": program})
+    night = project.start("nightly", "run", "perf")
+    project.wait_until((project.dir.parent / "machine.started").exists)
+    project.run("cancel", max(bench.home.glob("nights/*"), key=str) / "sweep")
+    summary = night.communicate()[0]
+    assert night.returncode == 3 and "cancelled" in summary and "launcher bisect" not in summary
 
 
 def test_a_killed_night_is_finished_at_its_own_commit_and_nights_do_not_overlap(bench):

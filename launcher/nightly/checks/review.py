@@ -12,8 +12,9 @@ from analysis.history.change_points import Flags
 from analysis.history.suspects import Normal
 from analysis.model.measurements import Status
 from analysis.model.results import Comparison
-from analysis.model.trials import MeasuredPoint
+from analysis.model.trials import MeasuredPoint, Question
 from launcher.bisect.series import SeriesKey
+from launcher.bisect.waiting import NOT_THE_CODE
 from launcher.nightly.checks import limits, outputs, slowdowns
 from launcher.nightly.checks.context import AlarmRules, Measurer, NightReview
 from launcher.nightly.checks.suspects import Suspect, normals, suspects
@@ -42,13 +43,14 @@ def review_night(
     _check_points(review, sides)
     outputs.check_outputs(review, own)
     _check_series(review, sides)
-    unchecked = [*limits.check_limits(review, own), *_never_measured(review, sides)]
+    unchecked = [*limits.check_limits(review, own), *_never_measured(review, sides, own.question)]
 
     outcomes = grouped(review.statuses)
     night, alarms = review.night, review.alarms
     if gaps := [outcome for outcome in outcomes if outcome.reason.alarm is AlarmKind.INCOMPLETE]:
         failed = [name for name, point in points.items() if point.failure]
-        last = review.past.last_good(failed, broken=True) if failed else None
+        broken = [name for name in failed if not _was_interrupted(points[name])]
+        last = review.past.last_good(broken, broken=True) if broken else None
         good = last.commit if last and last.commit != night.commit else None
         evidence = None if failed else review.unsettled_by
         alarms.append(Alarm(AlarmKind.INCOMPLETE, list(map(str, gaps)), failed, good=good, sweep=evidence))
@@ -68,13 +70,17 @@ def review_night(
     )
 
 
-def _never_measured(review: NightReview, sides: Mapping[str, Side]) -> list[str]:
-    """Name the chosen metrics that no night has had."""
+def _was_interrupted(point: MeasuredPoint) -> bool:
+    """Whether its trials were only cancelled or lost, for which no commit is a suspect."""
+    return bool(point.given_up) and all(cause in NOT_THE_CODE for cause in point.given_up)
+
+
+def _never_measured(review: NightReview, sides: Mapping[str, Side], question: Question) -> list[str]:
+    """Name the metrics that are to gate, and that no night has had."""
     if review.rules.limit is None:
         return []
     earlier = {heading.key.metric for heading in review.history.headings}
-    new = [name for name in review.rules.metrics or () if name not in earlier]
-    return unmeasured_metrics(list(sides.values()), new)
+    return unmeasured_metrics(list(sides.values()), replace(question, metrics=review.rules.metrics), earlier)
 
 
 def _check_points(review: NightReview, sides: Mapping[str, Side]) -> None:

@@ -36,7 +36,7 @@ def _accepting(overview: Overview) -> list[str]:
     if Reason.NEGATIVE in reasons:
         lines.append("A negative series then goes unchecked for as long as it stays negative.")
     if Reason.FAILED in reasons or (Reason.SKIPPED in reasons and not skipped):
-        lines.append("That does not end the alarm for what did not run, which must be mended.")
+        lines.append("That does not end the alarm for what did not run.")
     if Reason.WRONG in reasons:
         lines.append("That does not end the alarm for a wrong answer, or for points that disagree.")
     return lines
