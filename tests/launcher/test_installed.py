@@ -42,7 +42,9 @@ def test_the_main_sweep_without_slurm(project, installed):
     for package in ("analysis", "jobs", "slurm"):
         project.write(f"{package}/__init__.py", "raise SystemExit('shadowed')")
     project.launcher = [installed / "python", "-m", "launcher"]
-    assert "this machine" in main_sweep.check(project, "hydra.launcher=basic").stderr
+    assert (
+        "this machine" in main_sweep.check(project, "hydra.launcher=basic", "iterations=2", trials=2).stderr
+    )
     assert str(ROOT) not in (project.newest / "sweep.json").read_text()
 
 

@@ -90,7 +90,7 @@ def test_each_verb_that_reads_a_config(project, verb):
 
 RESULTS = {
     "one line": (lambda: '{"metrics": {"t": [' + "1.25, " * 20_000_000 + "1]}}", "64 MiB"),
-    "many lines": (lambda: '{"metrics": {"t": [\n' + "1.25,\n" * 20_000_000 + "1]}}", "5,000,000 items"),
+    "many lines": (lambda: '{"metrics": {"t": [\n' + "1.25,\n" * 5_000_001 + "1]}}", "5,000,000 items"),
     "empty maps": (lambda: '{"outputs": {"t": [' + "{}," * 20_000_000 + "1]}}", "5,000,000 items"),
     "deep": (lambda: '{"outputs": {"t": ' + "[" * 200 + "]" * 200 + "}}", "100 levels"),
     "deeper": (lambda: '{"outputs": {"t": ' + "[" * 10**5 + "]" * 10**5 + "}}", "100 levels"),

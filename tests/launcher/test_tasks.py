@@ -22,6 +22,7 @@ def test_why_it_is_slower(project):
     """On a busy machine the function can be too noisy to name, but its change is still the largest."""
     tasks.copy_examples(project)
     *launch, (command, shown), _ = tasks.steps("explain")
+    command += " --rounds 6"  # by itself, it takes 12 of such short trials
     heading = shown.partition("\n\n")[0]
     *_, output = tasks.follow(project, [*launch, (command, heading), (f"{command} --json 2>/dev/null", "")])
     functions = json.loads(output)["functions"]
