@@ -31,6 +31,7 @@ class Normal:
     good: int | None = None  # an earlier night that still stands for that level, so that drift adds up
     cleared: int | None = None  # the last night on which it was suspected and cleared
     tried: frozenset[int] = frozenset()  # the nights against whose commits it has been cleared
+    starts_slower: bool = False  # on the night `since`, the code was confirmed to be slower
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +60,7 @@ def find_suspects(
     since = np.array([normal.since for normal in normals])
     past = np.where(np.arange(len(commits) - 1) >= since[:, None], badness[:, :-1], np.nan)
     found = levels(past, errors[:, :-1])
-    seen = _observe(badness, errors, found, fail_over)
+    seen = _observe(badness, errors, found, normals, fail_over)
     high = _is_high(seen)
     new_code = np.array([commits[night] != commits[-1] for night in seen.previous])
     # New hardware or libraries can hide anything.
@@ -107,14 +108,20 @@ class _Observed:
         return self.excess[np.arange(len(self.excess)), self.previous]
 
 
-def _observe(badness: Floats, errors: Floats, found: Sequence[Levels], fail_over: float) -> _Observed:
+def _observe(
+    badness: Floats, errors: Floats, found: Sequence[Levels], normals: Sequence[Normal], fail_over: float
+) -> _Observed:
     medians = [series.medians() for series in found]
     best = [int(np.argmin(each)) for each in medians]
     best_level = np.array([min(each) for each in medians])
     previous = np.array([series.nights[-1] for series in found])
     # Only since its best level began: what came before says nothing about tonight.
     starts = np.array([series.nights[series.cuts[level]] for series, level in zip(found, best, strict=True)])
-    counted = np.arange(badness.shape[1]) >= np.maximum(starts, previous - MEMORY)[:, None]
+    nights = np.arange(badness.shape[1])
+    # A slow commit that was mended at once looks like a spike, and is no sign of noise.
+    slow = np.array([normal.since if normal.starts_slower else -1 for normal in normals])
+    mended = (nights == slow[:, None]) & (slow < previous)[:, None]
+    counted = (nights >= np.maximum(starts, previous - MEMORY)[:, None]) & ~mended
     z = NormalDist().inv_cdf(1 - NEEDLESS / len(badness))
     return _Observed(
         badness,
@@ -126,7 +133,7 @@ def _observe(badness: Floats, errors: Floats, found: Sequence[Levels], fail_over
         previous=previous,
         limit=math.log1p(fail_over) / 2,
         z=z,
-        fence=z * _noise(badness[:, :-1], errors),
+        fence=z * _noise(np.where(mended, np.nan, badness)[:, :-1], errors),
     )
 
 

@@ -70,6 +70,17 @@ def test_a_regression_that_was_mended_is_not_opened_again_by_the_next(good, bad)
     assert [night.name for night, _ in world.overview().open] == [world.nights[-1].name]
 
 
+@pytest.mark.parametrize(("left", "is_open"), [(170, True), (110, True), (103, False)])
+def test_a_regression_stays_open_while_what_is_left_of_it_would_alarm(left, is_open):
+    world = World()
+    states(world, 100, 100, 100, 1000, left, left, left)
+    assert bool(world.overview().open) == is_open
+
+
+def test_a_commit_that_was_slow_for_one_night_does_not_delay_the_next_alarm():
+    assert states(World(), 100, 200, 100, 100, 100, 110)[-4:] == ["fine", "fine", "fine", "slower"]
+
+
 def test_a_step_from_or_to_0_has_its_values_and_no_ratio():
     world = World(noise=0)
     assert states(world, 0, 0, 0, 30, 30) == ["fine"] * 3 + ["slower", "fine"]

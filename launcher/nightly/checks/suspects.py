@@ -52,7 +52,8 @@ def normals(history: History) -> dict[SeriesKey, Normal]:
                     normal.cleared = index
                     normal.tried |= {places.get(check.good, -1)}
             if check.finding is not ConfirmationResult.CLEARED:
-                found |= {s.series: Normal(index) for s in check.slower if counts(s.series, index)}
+                slower = (each.series for each in check.slower if counts(each.series, index))
+                found |= {key: Normal(index, starts_slower=True) for key in slower}
     return found
 
 

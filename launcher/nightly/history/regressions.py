@@ -1,5 +1,6 @@
 """The regressions that have alarmed, and have been neither mended nor accepted."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -7,6 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from analysis.history.change_points import Floats, levels
+from analysis.history.suspects import usual_noise
+from analysis.model.trials import DEFAULT_FAIL_OVER
 from launcher.bisect.findings import Slowdown, log_slowdown
 from launcher.nightly.history.table import History
 from launcher.nightly.outcomes import AlarmKind
@@ -75,13 +78,17 @@ def _of_the_code(history: History, row: int, values: Floats, alarmed: int) -> Fl
 
 
 def _mended(values: Floats, errors: Floats, night: int, slowdown: Slowdown) -> bool:
-    """Whether most of a slowdown that alarmed on `night` has gone: last night, or at some level since."""
+    """Whether a slowdown that alarmed on `night` has gone: last night, or at some level since.
+
+    Three quarters must have, and what is left must be less than the default limit or the nights' noise.
+    """
     before, after = (side[np.isfinite(side)] for side in (values[:night], values[night + 1 :]))
     if not len(after):
         return False
     size = log_slowdown(slowdown.speedup) if slowdown.speedup else 1.0
     normal = float(np.median(before[-5:])) if len(before) else np.nan
-    back = np.fmin(normal + size / 4, values[night] - size / 2)
+    negligible = max(math.log1p(DEFAULT_FAIL_OVER), 2 * usual_noise(before) if len(before) > 1 else 0)
+    back = np.fmin(normal + min(size / 4, negligible), values[night] - size / 2)
     (series,) = levels(values[None], errors[None])
     later = zip(series.cuts, series.medians(), strict=False)
     return bool(min([after[-1], *(level for cut, level in later if series.nights[cut] > night)]) < back)
