@@ -20,6 +20,10 @@ class _Node(NamedTuple):
     gpus: bool
 
 
+class ControllerDown(InputError):
+    """The error of a cluster whose controller does not answer, which may pass."""
+
+
 def find_cluster() -> Cluster | None:
     """Describe the cluster here. Return None where Slurm is absent, or installed without a cluster.
 
@@ -40,7 +44,7 @@ def find_cluster() -> Cluster | None:
     except SlurmError as error:
         if not named and _NOT_CONFIGURED.search(str(error)):
             return None
-        raise InputError(
+        raise ControllerDown(
             f"A Slurm cluster is configured, but its controller does not answer: {error}. "
             "Try again later, or use this machine with hydra.launcher=basic."
         ) from None

@@ -1,11 +1,13 @@
 """Runs two commits side by side on one device: the step of a confirmation and of a bisection."""
 
 import hashlib
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from analysis.errors import InputError
+from launcher.backends.cluster import ControllerDown
 from launcher.bisect import strategy
 from launcher.bisect.pair_result import Pair
 from launcher.bisect.recipe import SweepFactory
@@ -16,6 +18,9 @@ from launcher.results import loading
 from launcher.run.supervisor import Supervisor
 from launcher.sweep.amendments import SetStrategy
 from launcher.sweep.folder import SweepFolder
+
+OUTAGE_SECONDS = 600  # enough for a controller to restart, or for its backup to take over
+PAUSE_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +60,23 @@ class Pairs:
     def attempt(
         self, good: str, bad: str, points: Collection[str], effort: int, rule: RoundsRule | None
     ) -> Pair:
-        """Create and measure a pair. One that cannot even be set up is returned as one that failed."""
-        try:
-            folder = self.create(good, bad, points, effort)
-        except InputError as error:
-            return Pair(failure=str(error))
-        return self.measure(folder, rule)
+        """Create and measure a pair. One that cannot even be set up is returned as one that failed.
+
+        An outage says nothing of these commits, so it is waited for. Raises ControllerDown if it lasts.
+        """
+        deadline = time.monotonic() + OUTAGE_SECONDS
+        while True:
+            try:
+                folder = self.create(good, bad, points, effort)
+            except ControllerDown:
+                if time.monotonic() > deadline:
+                    raise
+                say("Waiting for Slurm's controller to answer.")
+                time.sleep(PAUSE_SECONDS)
+            except InputError as error:
+                return Pair(failure=str(error))
+            else:
+                return self.measure(folder, rule)
 
 
 def folder_suffix(points: Collection[str] | None) -> str:

@@ -85,14 +85,21 @@ class Search:
         """The place of the commit that takes back a step which is surely larger than the whole change."""
         key, whole = next(iter(symptom.sizes.items()))
         step = own.by_key().get(key)
-        gain = log_slowdown(step.high) - whole if step and step.high else 0.0
+        has_size = step and (step.high or step.verdict is Verdict.SLOWER)  # one from or to 0 has no interval
+        gain = log_slowdown(step.high) - whole if step and has_size else 0.0
         if len(after) < 2 or gain < max(whole / 2, symptom.least(key)):
             return None
 
         def mark(index: int) -> Mark:
             row = self._judge(after[0], after[index + 1], symptom, 1, Purpose.COMMIT).by_key().get(key)
-            if row is None or not row.speedup:
+            if (
+                row is None
+                or row.verdict in (Verdict.MISSING, Verdict.SKIPPED, Verdict.WRONG)
+                or row.is_negative
+            ):
                 return Mark.BROKEN
+            if not row.speedup:
+                return Mark.BAD if row.verdict is Verdict.FASTER else Mark.GOOD
             return Mark.BAD if math.log(row.speedup) > gain / 2 else Mark.GOOD
 
         return narrow(len(after) - 1, mark).stop

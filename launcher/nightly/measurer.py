@@ -8,6 +8,7 @@ from pathlib import Path
 from analysis.errors import InputError
 from analysis.model.trials import MeasuredPoint
 from launcher import git
+from launcher.backends.cluster import ControllerDown
 from launcher.bisect import bisection, commits, profiles
 from launcher.bisect.findings import Fault
 from launcher.bisect.pair_result import Pair
@@ -56,7 +57,10 @@ class NightMeasurer:
             return Pair(failure="one of the two nights has no commit")
         if why := self._gone(good):
             return Pair(failure=why)
-        pair = self._pairs.attempt(good, self._night.commit, points, 1, rule)
+        try:
+            pair = self._pairs.attempt(good, self._night.commit, points, 1, rule)
+        except ControllerDown as error:
+            return Pair(failure=str(error))
         pair = replace(pair, sweep=pair.sweep and self._inside(Path(pair.sweep)))
         self._measured[pair.sweep] = pair
         return pair

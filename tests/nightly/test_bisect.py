@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+
+from tests.conftest import launcher_after
+
 
 def test_it_bisects_only_the_slower_point_and_resumes_without_repeating_work(bench):
     project = bench.project
@@ -47,6 +51,24 @@ def test_status_and_cancel_find_the_step_that_is_under_way(bench):
     assert "To go on with the bisection" in bisection.communicate()[0] and bisection.returncode == 3
     (folder,) = project.dir.glob("sweeps/bisect-*")
     assert {point["cause"] for point in project.status(folder)["points"]} == {"cancelled"}
+
+
+@pytest.mark.parametrize(("patience", "status"), [(600, 1), (0, 2)])
+def test_no_commit_is_stepped_over_for_an_outage(bench, patience, status):
+    bench.project.launcher = launcher_after(f"""
+        from launcher.bisect import pairs
+        pairs.OUTAGE_SECONDS, pairs.PAUSE_SECONDS = {patience}, 0
+        create, silent = pairs.Pairs.create, iter([False, True, True])
+        def create_unless_silent(*arguments):
+            if next(silent, False):
+                raise pairs.ControllerDown("the controller does not answer")
+            return create(*arguments)
+        pairs.Pairs.create = create_unless_silent
+    """)
+    slow = bench.commit("Slow", cost=2000)
+    bench.commit("After")
+    printed = bench.project.run("bisect", "--good", bench.first, status=status).stdout
+    assert (f"First bad commit: {slow[:12]}" in printed) if patience else not printed
 
 
 def test_an_unsure_measurement_gets_more_rounds(bench):

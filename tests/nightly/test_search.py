@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from analysis.model.measurements import Better
 from launcher.bisect.findings import Fault, blame_lines
 from launcher.bisect.search import Search, narrow, unexplained
 from launcher.bisect.symptoms import Mark, symptoms
@@ -65,6 +66,12 @@ def test_a_step_that_was_undone_gives_way_to_the_one_that_stands():
         steps = {first: 3, undone: 1 / 3, stands: 1.1}
         blames, _, left = bisect(World(noise=0.005, seed=seed), costs(30, steps))
         assert ([blame.commit for blame in blames], left) == ([f"c{stands}"], []), seed
+
+
+def test_a_rate_that_fell_to_0_and_came_back_gives_way_too():
+    times = [1, 1, math.inf, math.inf, 1, 1, 2]
+    blames, _, left = bisect(World(), [Code({"rate": time}, better=Better.HIGHER) for time in times])
+    assert ([blame.commit for blame in blames], left) == (["c6"], [])
 
 
 def test_a_step_that_was_partly_undone_says_so():
