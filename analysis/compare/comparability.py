@@ -17,9 +17,10 @@ from analysis.model.trials import MeasuredPoint, MeasuredTrial
 SHORT_SHARE = 0.9  # of the time that the work is known to take; a retry below it is implausibly short
 SHORT_SECONDS = 0.1  # a smaller shortfall is the noise of starting a process
 LONG_SECONDS = 2  # an attempt that failed sooner has hardly begun its work
+MIXED_CODE = "some trials ran the code as it was before --current-code; `resume --rerun` repeats them"
 _HARDWARE = ("cpu", "device_name")
 _CHOOSES_HARDWARE = ("cluster", "device", "partition", "constraint", "sbatch.")
-_CHOOSES_CODE = ("job.ref", "build.ref", "sweep")
+CHOOSES_CODE = ("job.ref", "build.ref", "sweep")
 _EVERY_VERDICT = (Verdict.SAME, Verdict.FASTER, Verdict.SLOWER, Verdict.UNSURE)
 
 
@@ -112,10 +113,14 @@ def rule(baseline: Screened, variant: Screened, axis: str = "") -> Ruling:
             if had and not axis.startswith(("resources.", "device")):
                 notes.append(f"it had {had} as the baseline did; the speed-up includes that change")
     if mixes_code := not obstacle and _mixes_code(baseline, variant, axis):
-        doubt = "some trials ran the code as it was before --current-code; `resume --rerun` repeats them"
-        withheld |= dict.fromkeys(_EVERY_VERDICT, doubt)
-        notes.append(f"no verdict: {doubt}")
+        withheld |= dict.fromkeys(_EVERY_VERDICT, MIXED_CODE)
+        notes.append(f"no verdict: {MIXED_CODE}")
     return Ruling(obstacle and f"not comparable: {obstacle}", withheld, retries, notes, mixes_code)
+
+
+def ran_several_codes(points: Sequence[MeasuredPoint]) -> bool:
+    """Return whether a sweep has trials from both before and after a `resume --current-code`."""
+    return len({trial.old_code for point in points for trial in point.trials}) > 1
 
 
 def _mixes_code(baseline: Screened, variant: Screened, axis: str) -> bool:
@@ -132,7 +137,7 @@ def _mixes_code(baseline: Screened, variant: Screened, axis: str) -> bool:
         {trial.old_code for trial in counted} | ({None} if side.ran_current_code else set())
         for side, counted in ((baseline, first), (variant, second))
     )
-    return max(len(ours), len(theirs)) > 1 or (ours != theirs and axis not in _CHOOSES_CODE)
+    return max(len(ours), len(theirs)) > 1 or (ours != theirs and axis not in CHOOSES_CODE)
 
 
 def _largest_alike(point: MeasuredPoint) -> list[MeasuredTrial]:

@@ -96,7 +96,9 @@ def compare(points: Sequence[MeasuredPoint], question: Question) -> Comparison:
         rows,
         parity=[check.parity for case in cases for check in case.checks],
         ranges=list(chain(*map(size_ranges, rows_by_case))),
-        geomeans=_geomeans(rows_by_case),
+        geomeans=_geomeans(
+            [rows for case, rows in zip(cases, rows_by_case, strict=True) if not case.ruling.mixes_code]
+        ),
         warnings=notes.warnings(),
         exit_status=1 if failed else 3 if incomplete else 0,
         usage=[use for side in sides if (use := usage.point_use(side.point))],
@@ -178,6 +180,8 @@ def _cases(
             for name in (question.parity if _ran(side) else ())
             for repeats in [parity.gather(name, side.point.trials)]
         ]
+        if baseline and ruling.mixes_code and question.axis not in comparability.CHOOSES_CODE:
+            checks = [parity.within_one_code(c, baseline.point.trials, side.point.trials) for c in checks]
         pairing = Pairing(baseline, side, question, identity(variant))
         drafts = _refused(pairing.drafts(), ruling.obstacle) if ruling.obstacle else pairing.drafts()
         names = {draft.heading.benchmark for draft in drafts}

@@ -151,6 +151,24 @@ def check_alone(repeats: Repeats, params: Mapping[str, Any], label: Any) -> Pari
     return ParityCheck(parity, incomplete=bool(repeats.problem))
 
 
+def within_one_code(
+    found: ParityCheck, baseline: Sequence[MeasuredTrial], variant: Sequence[MeasuredTrial]
+) -> ParityCheck:
+    """Make a difference undecided unless trials of the same code show it. An edit may change both sides."""
+    name, tolerance = found.parity.output, found.parity.tolerance
+    if found.parity.agrees is not False or tolerance is None:
+        return found
+    for code in {trial.old_code for trial in variant}:
+        ours, theirs = ([trial for trial in side if trial.old_code == code] for side in (baseline, variant))
+        repeats = gather(name, theirs)
+        alone = check_alone(repeats, {}, None)
+        own = check(reference(gather(name, ours), tolerance), repeats, {}, None) if ours else alone
+        if own.parity.agrees is False:
+            return found
+    reason = f"{found.parity.reason}, but only between trials of different code"
+    return ParityCheck(replace(found.parity, agrees=None, reason=reason), incomplete=True)
+
+
 def _differences(baseline: BaselineOutput, variant: Repeats) -> list[Difference]:
     """How each of the variant's trials differs from its counterpart, the earliest difference first."""
     ours = baseline.repeats.by_iteration

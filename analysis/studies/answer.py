@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from analysis.compare.comparability import MIXED_CODE, ran_several_codes
 from analysis.compare.comparison import compare
 from analysis.errors import InputError
 from analysis.model.results import Comparison
@@ -51,6 +52,8 @@ def _study(outputs: CheckedOutputs, question: Question) -> Comparison:
     found = compare([_excused(point, question) for point in points], Question(metrics=question.metrics))
     found = replace(found, question=replace(question, axis=None, baseline=None), parity=outputs.checks)
     found = _with(found, 3 if outputs.problems else 0, *outputs.problems[:MAX_PROBLEMS])
+    if ran_several_codes(points):
+        found = _with(found, 3, f"The points are not alike: {MIXED_CODE}.")
     found = _with(found, 0, *unchecked_differences(points, question))
     if question.best:
         return _with_ranking(found, outputs, question, question.best)
@@ -67,6 +70,8 @@ def _with_ranking(found: Comparison, outputs: CheckedOutputs, question: Question
         ranking = rank(outputs.points, question, goal)
     except InputError as error:
         return _with(found, 3, f"The points are not ranked. {error}")
+    if ran_several_codes(outputs.points):  # the change of code would pass for a parameter's effect
+        ranking = replace(ranking, effects=[], complete=False)
     winner, warnings = ranking.winner, list(ranking.warnings)
     if winner and any(winner.params.items() <= point.params.items() for point in outputs.unchecked):
         warnings.append("The best point's outputs are not checked, since no point that they are held to ran.")

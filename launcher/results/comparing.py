@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from analysis.compare.comparability import ran_several_codes
 from analysis.compare.comparison import compare
 from analysis.compare.conditions import listed
 from analysis.errors import InputError
@@ -131,7 +132,8 @@ def against(
         elif is_old:  # the newer sweep puts the question, tolerances included
             points[index] = replace(point, parity=present[identity(twin)].parity)
     question = _question(new.plan, SWEEP_AXIS, names[0], fail_over, checked=True)
-    comparison = compare(points, replace(question, stopping=None, carried_status=0))
+    is_mixed = fail_over is not None and any(ran_several_codes(side.points) for side in (old, new))
+    comparison = compare(points, replace(question, stopping=None, carried_status=3 if is_mixed else 0))
     warnings = [
         f"{name}: {text}" for name, side in zip(names, (old, new), strict=True) for text in side.warnings
     ]
@@ -197,7 +199,7 @@ def _can_pair(plan: Plan, question: trials.Question) -> bool:
 
 
 def _in_doubt(row: Row) -> bool:
-    separate = row.verdict in (Verdict.FASTER, Verdict.SLOWER, Verdict.SAME) and not row.paired
+    separate = row.verdict in (Verdict.FASTER, Verdict.SLOWER) and not row.paired
     return row.gates and (
         separate or (row.verdict is Verdict.UNSURE and not (row.cleared or row.is_negative))
     )

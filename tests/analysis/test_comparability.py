@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from analysis.compare import conditions
 from analysis.compare.comparison import compare
 from analysis.model.measurements import Better, Finding, Reading, Series, Status
-from analysis.model.trials import FailedAttempt, MeasuredPoint, MeasuredTrial, Question
+from analysis.model.trials import FailedAttempt, Goal, MeasuredPoint, MeasuredTrial, Question, Tolerance
+from analysis.studies.answer import answer
 
 ONE, TWO = {"cpus": "1", "ranks": "1"}, {"cpus": "1", "ranks": "2"}
 CONFIDENT = {"same", "faster", "slower"}
@@ -176,6 +177,29 @@ def test_the_old_code_gets_no_verdict_once_the_current_code_has_run(earlier, pai
     row, result = compared(old, [*new, *trials(1, 1, 5, earlier=[earlier])])
     assert (row.verdict, result.exit_status) == ("unsure", 3) and "--current-code" in row.reason
     assert compared(old, new)[0].verdict == "same"
+
+
+def with_output(done, value):
+    return [replace(trial, reading=replace(trial.reading, outputs={"sum": value})) for trial in done]
+
+
+@pytest.mark.parametrize(("of_old_code", "status"), [(None, 3), (6, 3), (5, 1)])
+def test_outputs_are_wrong_only_if_trials_of_the_same_code_differ(of_old_code, status):
+    old = with_output(trials(1, old_code="v1"), 6)
+    new = with_output(trials(1, 4), 7)
+    new += with_output(trials(1, 1, 5, old_code="v1"), of_old_code) if of_old_code else []
+    points = [MeasuredPoint({"side": name}, done) for name, done in (("old", old), ("new", new))]
+    assert compare(points, Question("side", "old", parity={"sum": Tolerance()})).exit_status == status
+
+
+def test_a_ranking_of_old_and_current_code_credits_no_parameter():
+    def ranked(**fields):
+        points = [MeasuredPoint({"n": 1}, trials(2, **fields)), MeasuredPoint({"n": 2}, trials(1))]
+        return answer(points, Question(best=Goal()))
+
+    alike, mixed = ranked(), ranked(old_code="v1")
+    assert (alike.exit_status, len(alike.ranking.effects)) == (0, 1)
+    assert (mixed.exit_status, mixed.ranking.effects, mixed.ranking.complete) == (3, [], False)
 
 
 def test_a_changed_input():

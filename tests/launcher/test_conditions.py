@@ -138,6 +138,16 @@ def test_rerun_after_the_code_was_mended(scaling):
     assert row(project)["verdict"] == "same"
 
 
+def test_a_sweep_of_old_and_current_code_passes_beside_no_other(scaling):
+    project = scaling("1")
+    project.sweep("v=a,b", "sweep.dir=sweeps/old")
+    project.env["FAIL"] = "1"
+    project.sweep("v=a,b", "sweep.dir=sweeps/new", status=3)
+    project.write("run.sh", "echo took 2000.$LAUNCHER_ITERATION")
+    project.run("resume", "--current-code")
+    project.run("compare", "new", "--against", "old", status=3)
+
+
 def test_memory_and_time_stay_free_to_change(scaling):
     project = scaling("1")
     project.env["FAIL"] = "1"
