@@ -3,7 +3,6 @@
 from analysis.errors import InputError
 from analysis.model.labels import point_label
 from analysis.model.results import Parity
-from launcher.results import comparing, loading
 from launcher.results.conditions import SweepConditions
 from launcher.scheduler.reconcile import Situation
 from launcher.scheduler.states import TrialState
@@ -34,6 +33,8 @@ def _differences(view: SweepView, situation: Situation) -> list[str]:
     """Name the outputs that disagree now. One that does so only at times may not in the new trials."""
     if not situation.plan.comparing.parity:
         return []
+    from launcher.results import comparing, loading  # numpy and scipy are slow to import
+
     try:
         comparison = comparing.within(loading.measure(view, situation), None)
     except InputError:  # nothing could be compared, so no difference has been shown

@@ -65,8 +65,11 @@ def test_a_fault_of_the_other_points_still_counts(bench, hook, status):
     assert list(outcome(json.loads(done.stdout))) == ["noisy"] and "still counts here" in done.stderr
 
 
-def test_it_is_not_offered_for_sweeps_that_it_would_refuse_to_pair(bench):
-    words = launch(bench, "new"), "--against", launch(bench, "old")
+def test_it_is_offered_only_where_it_would_measure_something(bench):
+    old = launch(bench, "old")
+    assert bench.compare(launch(bench, "same"), "--against", old)["confirm"] is None
+    bench.write("cost", "2")
+    words = launch(bench, "new"), "--against", old
     assert bench.compare(*words)["confirm"]
     plan = bench.dir / "sweeps/old/sweep.json"
     plan.write_text(json.dumps(json.loads(plan.read_text()) | {"cluster": {"name": "elsewhere"}}))
