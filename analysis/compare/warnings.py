@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from analysis.compare import conditions, unjudged
 from analysis.compare.comparability import Ruling, Screened
 from analysis.compare.conditions import listed
+from analysis.compare.medians import mean
 from analysis.compare.parity import ParityCheck
 from analysis.compare.rows import Pairing, RowDraft, unmatched_metrics
 from analysis.compare.samples import Side
 from analysis.model.labels import point_label
+from analysis.model.measurements import Better
 from analysis.model.results import Row, Verdict
 from analysis.model.trials import LOOKS, MeasuredPoint, Question
 
@@ -102,9 +104,18 @@ def note_unchecked(notes: Notes, rows: Sequence[Row], question: Question) -> boo
 def _why_unchecked(row: Row, limit: float) -> str | None:
     if row.verdict is not Verdict.UNSURE or row.cleared:
         return None
-    if row.looks_slower(limit):
+    if row.looks_slower(limit) or _is_slower_in_all(row, 2 * limit):
         return "it looks slower than that, but is unsure"
     return f"it stopped before {LOOKS[0]} rounds" if row.n < LOOKS[0] and not row.settled else None
+
+
+def _is_slower_in_all(row: Row, limit: float) -> bool:
+    """Whether the plain means are past the limit. They count the outliers that the speed-up leaves out."""
+    sides, is_rate = (row.baseline_samples, row.samples), row.better is Better.HIGHER
+    if not all(side and min(side) > 0 for side in sides):
+        return False
+    before, after = (mean(side, is_rate) for side in sides)
+    return (before / after if is_rate else after / before) > 1 + limit
 
 
 def note_evidence(notes: Notes, rows: Sequence[Row], question: Question) -> None:

@@ -1,6 +1,5 @@
 """The types of a comparison's result. Rendering reads these and decides nothing."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -84,19 +83,7 @@ class Row:
         if not self.speedup:  # from or to 0
             change = self.value - self.baseline_value
             return change < 0 if self.better is Better.HIGHER else change > 0
-        if self.speedup * (1 + limit) < 1 and (self.high or 0) < 1:
-            return True
-        return min(self.speedup, self._speedup_in_all) * (1 + 2 * limit) < 1
-
-    @property
-    def _speedup_in_all(self) -> float:
-        """The speed-up of the plain means, in which the outliers count that `speedup` leaves out."""
-        sides = self.baseline_samples, self.samples
-        if not all(side and min(side) > 0 for side in sides):
-            return math.inf
-        power = -1 if self.better is Better.HIGHER else 1
-        before, after = (sum(value**power for value in side) / len(side) for side in sides)
-        return before / after
+        return self.speedup * (1 + limit) < 1 and ((self.high or 0) < 1 or self.speedup * (1 + 2 * limit) < 1)
 
 
 @dataclass(frozen=True, slots=True)

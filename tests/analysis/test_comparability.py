@@ -179,6 +179,11 @@ def test_the_old_code_gets_no_verdict_once_the_current_code_has_run(earlier, pai
     assert compared(old, new)[0].verdict == "same"
 
 
+def test_one_hiccup_does_not_leave_a_nights_suspect_looking_slower():
+    row, _ = compared(trials(1), [*trials(1, 4), *trials(3, 1, 5)])
+    assert row.verdict == "unsure" and not row.looks_slower(0.05)
+
+
 def with_output(done, value):
     return [replace(trial, reading=replace(trial.reading, outputs={"sum": value})) for trial in done]
 
