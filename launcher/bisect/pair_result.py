@@ -38,6 +38,13 @@ class Pair:
         """Return the rows by their series."""
         return {series_key(row): row for row in self.rows}
 
+    def usable_row(self, key: SeriesKey) -> Row | None:
+        """Return a series' row, unless it says nothing of the two commits' speeds."""
+        row = self.by_key().get(key)
+        if row is None or row.is_negative or row.verdict in (Verdict.MISSING, Verdict.SKIPPED, Verdict.WRONG):
+            return None
+        return row
+
     def skipped(self) -> str | None:
         """Return the reason, if only one commit measured something or neither measured anything."""
         rows = [row for row in self.rows if row.verdict is Verdict.SKIPPED]

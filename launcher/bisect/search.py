@@ -91,12 +91,8 @@ class Search:
             return None
 
         def mark(index: int) -> Mark:
-            row = self._judge(after[0], after[index + 1], symptom, 1, Purpose.COMMIT).by_key().get(key)
-            if (
-                row is None
-                or row.verdict in (Verdict.MISSING, Verdict.SKIPPED, Verdict.WRONG)
-                or row.is_negative
-            ):
+            row = self._judge(after[0], after[index + 1], symptom, 1, Purpose.COMMIT).usable_row(key)
+            if row is None:
                 return Mark.BROKEN
             if not row.speedup:
                 return Mark.BAD if row.verdict is Verdict.FASTER else Mark.GOOD

@@ -85,8 +85,8 @@ class Slower(Symptom):
     def mark(self, pair: Pair) -> Mark:
         """Mark a commit as bad once it has `BAD_SHARE` of the first series' slowdown."""
         key, whole = next(iter(self.sizes.items()))
-        row = pair.by_key().get(key)
-        if row is None or row.is_negative or row.verdict in (Verdict.MISSING, Verdict.SKIPPED, Verdict.WRONG):
+        row = pair.usable_row(key)
+        if row is None:
             return Mark.BROKEN
         size = log_slowdown(row.speedup)
         if row.verdict is Verdict.SLOWER and size > whole * BAD_SHARE:
