@@ -27,7 +27,9 @@ def sweep_or_step(sweep: str | None) -> SweepFolder:
 
     With no name, a bisection that began after the newest sweep is meant only while it has work under way.
     """
-    folder = bisection(sweep)
+    # Without a name, `bisection` looks into every sweep, which is slow on a shared file system.
+    may_be_one = sweep or Path(BISECTION).exists() or any(Path(SWEEPS).glob("bisect-*"))
+    folder = bisection(sweep) if may_be_one else None
     steps = [SweepFolder(plan.parent) for plan in folder.glob(f"*/{PLAN}")] if folder else []
     live = [step for step in steps if step.load_ledger().live()]
     if candidates := live or (steps if sweep else []):
