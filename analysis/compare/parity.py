@@ -161,8 +161,10 @@ def within_one_code(
     for code in {trial.old_code for trial in variant}:
         ours, theirs = ([trial for trial in side if trial.old_code == code] for side in (baseline, variant))
         repeats = gather(name, theirs)
-        alone = check_alone(repeats, {}, None)
-        own = check(reference(gather(name, ours), tolerance), repeats, {}, None) if ours else alone
+        if ours:
+            own = check(reference(gather(name, ours), tolerance), repeats, {}, None)
+        else:
+            own = check_alone(repeats, {}, None)
         if own.parity.agrees is False:
             return found
     reason = f"{found.parity.reason}, but only between trials of different code"

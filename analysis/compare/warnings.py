@@ -92,8 +92,8 @@ def note_unchecked(notes: Notes, rows: Sequence[Row], question: Question) -> boo
         why = None
         if row.is_negative:
             why = "a negative value gives no ratio; report a positive quantity, or choose compare.metrics"
-        elif stopping and until_settled:
-            why = "it was skipped" if is_lost and stopping.gate_only else _why_unchecked(row, limit)
+        elif until_settled:
+            why = "it was skipped" if is_lost and question.is_gate else _why_unchecked(row, limit)
         if why:
             who = " ".join(filter(None, [row.benchmark, point_label(row.params), row.metric]))
             notes.add("rows that are not checked", f"not checked against {100 * limit:g}%: {why}", who)
