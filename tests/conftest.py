@@ -18,6 +18,8 @@ from analysis.crashes import CRASHED
 from launcher.sweep import locate
 
 LAUNCHER = [sys.executable, "-m", "launcher"]
+# For a trial on `disk`. Under the sweep's lock there is no lease or temporary file, which would leave room.
+FILL_DISK = "flock $LAUNCHER_TRIAL_DIR/../../.lock cat /dev/zero > $DISK/filler"
 
 
 def pytest_configure():
@@ -167,3 +169,16 @@ def project(tmp_path):
     for process in made.started:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture
+def disk(project):
+    """A small disk for the project's sweeps. Trials know it as $DISK."""
+    folder = project.dir / "sweeps"
+    folder.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder]
+    if os.geteuid() or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("mounting a small file system needs root")
+    project.env |= {"DISK": str(folder)}
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)

@@ -2,8 +2,6 @@
 
 import io
 import json
-import os
-import subprocess
 
 import numpy as np
 import pytest
@@ -12,6 +10,7 @@ from analysis.model.measurements import GAP
 from analysis.readers import read_files
 from launcher.worker import log
 from launcher.worker.truncation import cut_file
+from tests.conftest import FILL_DISK
 from tests.readers.samples import ALL
 
 CSV = "name,size,time (ms)\n" + "".join(f"copy,{1000 + i},1.{100 + i % 800}\n" for i in range(1500))
@@ -26,28 +25,16 @@ FILES = {
 }
 EXTRACT = {"own.log": "{time: 'took (.+) seconds'}", "lines.jsonl": "{time: {key: step.seconds}}"}
 # The first attempt leaves 8 KiB of room, writes, and exits 0 whatever became of that.
-PROGRAM = """
+PROGRAM = f"""
 if mkdir $CUES/once; then
     case $HOW in
         limit) trap '' XFSZ; ulimit -f 8 ;;
-        *) head -c 8192 /dev/zero > $DISK/room; cat /dev/zero > $DISK/filler; rm $DISK/room ;;
+        *) head -c 8192 /dev/zero > $DISK/room; {FILL_DISK}; rm $DISK/room ;;
     esac
 fi 2> /dev/null
 cat $CUES/whole 2> /dev/null > $1
 if [ $HOW = freed ]; then rm -f $DISK/filler; fi
 """
-
-
-@pytest.fixture
-def disk(project, tmp_path):
-    folder = project.dir / "sweeps"
-    folder.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder]
-    if os.geteuid() or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("mounting a small file system needs root")
-    project.env |= {"DISK": str(folder)}
-    yield folder
-    subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 def cut_then_resumed(project, tmp_path, how, name, content, job):
@@ -120,7 +107,7 @@ def test_a_whole_file_needs_no_last_newline(tmp_path, name, padded):
 
 def test_a_whole_file_counts_though_the_disk_is_full(project, disk):
     project.write("whole.txt", CSV.rstrip("\n"))
-    script = "cp whole.txt out.csv; cat /dev/zero 2> /dev/null > $DISK/filler || true"
+    script = f"cp whole.txt out.csv; {FILL_DISK} 2> /dev/null || true"
     project.config(f"iterations: 1\njob: {{shell: '{script}', read: out.csv}}")
     project.sweep(status=None)
     (disk / "filler").unlink()
@@ -159,6 +146,10 @@ def flood(project, tmp_path):
 def test_the_error_at_the_end_of_a_long_log_is_found_and_shown(project, flood):
     assert flood("echo CUDA out of memory >&2; exit 1")["cause"] == "memory"
     assert project.run("logs", "--failed").stdout.endswith("CUDA out of memory\n")
+
+
+def test_a_crash_says_why_its_log_has_a_gap(flood):
+    assert flood("exit 1")["detail"].startswith("exited with status 1, and its output passed the limit")
 
 
 RESULT = """echo '{"metrics": {"time_s": 1}}' > result.json"""

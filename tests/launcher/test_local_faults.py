@@ -1,14 +1,12 @@
 """Trials, workers and files fail on this machine."""
 
 import json
-import os
 import shutil
 import signal
-import subprocess
 
 import pytest
 
-from tests.conftest import launcher_after
+from tests.conftest import FILL_DISK, launcher_after
 
 pytest_plugins = ["tests.faulty"]
 
@@ -120,34 +118,22 @@ def test_a_worker_that_was_written_off_gives_way_to_its_successor(faulty):
     assert [(record["iteration"], record["submission"]) for record in done] == [(1, 2), (2, 2)]
 
 
-@pytest.fixture
-def small_disk(faulty):
-    disk = faulty.project.dir / "sweeps"
-    disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk]
-    if os.geteuid() or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("mounting a small file system needs root")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
-
-
 @pytest.mark.parametrize("moment", ["before", "after"])
-def test_a_full_disk_loses_no_finished_trial(faulty, small_disk, moment):
-    fill = f"cat /dev/zero > {small_disk}/filler"
-    action = {"before": fill, "after": f"trap '{fill}; exit 0' EXIT"}[moment]
+def test_a_full_disk_loses_no_finished_trial(faulty, disk, moment):
+    action = {"before": FILL_DISK, "after": f"trap '{FILL_DISK}; exit 0' EXIT"}[moment]
     faulty.behave(f"if first && [ $trial = a2 ]; then {action}; fi")
     assert "No space left on device" in faulty.run("iterations=3", status=3).stderr
     faulty.project.wait_until(lambda: faulty.is_gone(faulty.started("a1").worker))
     assert faulty.points()["a"]["done"] == (2 if moment == "after" else 1)
 
-    (small_disk / "filler").unlink()
+    (disk / "filler").unlink()
     faulty.run("resume")
     assert faulty.outcomes() == {"a": ("done", 3, None)}
     assert [len(faulty.starts(trial)) for trial in ("a1", "a2", "a3")] == [1, 1 + (moment == "before"), 1]
 
 
-def test_cancel_works_on_a_full_disk(faulty, small_disk):
-    faulty.behave(f"cat /dev/zero > {small_disk}/filler; touch $CUES/full; hang")
+def test_cancel_works_on_a_full_disk(faulty, disk):
+    faulty.behave(f"{FILL_DISK}; touch $CUES/full; hang")
     launcher = faulty.start("x=a")
     faulty.project.wait_until((faulty.cues / "full").exists)
     launcher.kill()
