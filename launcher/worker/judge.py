@@ -291,6 +291,8 @@ def _failed(attempt: Attempt, outcome: ProcessResult, log_tail: str) -> Attempt:
     if outcome.memory_killed or _MEMORY.search(log_tail):
         return replace(attempt, cause=Cause.MEMORY, detail="it was killed for using too much memory")
     cause, detail = _ending(outcome.status, log_tail)
+    if gap := outcome.log_errors.get(LOG):  # on a full disk, the log cannot tell the cause
+        detail = f"{detail}, and {gap}"
     words = last_words(log_tail)
     return replace(attempt, cause=cause, detail=f"{detail}{LOG_ENDS}{words}" if words else detail)
 
