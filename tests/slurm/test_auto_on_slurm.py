@@ -41,7 +41,7 @@ def test_rounds_go_on_in_the_same_allocation_after_the_launcher_is_killed(bench,
 
 
 def test_detached_rounds_that_do_not_fit_get_another_allocation_and_keep_their_build(bench):
-    limits = ["resources.time=10s", "site.max_time=170s", "sweep.max_iterations=6"]  # one round to a job
+    limits = ["resources.time=60s", "site.max_time=270s", "sweep.max_iterations=6"]  # one round to a job
     bench.config(noisy.CONFIG + "build: {shell: 'true'}\n")
     bench.run("-m", "side=a,b", "case=wild", *limits, "--detach")
     assert ended(bench) == "done"

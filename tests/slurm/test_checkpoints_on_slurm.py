@@ -7,7 +7,7 @@ from tests import checkpointing
 
 @pytest.mark.parametrize("grace_time", [0, 60])
 def test_every_rank_saves_on_preemption_and_goes_on_detached(project, new_cluster, tmp_path, grace_time):
-    cluster = new_cluster("--nodes=2", "--no-accounting")
+    cluster = new_cluster("--nodes=2", "--no-accounting", "--set=KillWait=60")  # for a rank that is slow
     cluster.run("scontrol", "update", "PartitionName=main", f"GraceTime={grace_time}")
     project.env = cluster.env | {"CUES": str(tmp_path), "SAVING": "1"}
     checkpointing.install(project).run("resources.nodes=2", "resources.time=10m", "--detach")

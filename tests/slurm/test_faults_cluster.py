@@ -22,6 +22,7 @@ def test_a_failed_node_is_left_out_of_the_retry(faulty, new_cluster):
     launcher = faulty.start("x=a", "iterations=3")
     node = faulty.started("a2").node
     launcher.kill()
+    launcher.wait()
     cluster.run("scontrol", "update", f"NodeName={node}", "State=down", "Reason=test")
     cluster.run("scontrol", "update", f"NodeName={node}", "State=resume")
     faulty.run("wait")
@@ -75,6 +76,7 @@ def test_with_no_accounting_the_logs_tell_why_purged_jobs_ended(faulty, new_clus
     killed, cancelled = faulty.started("a1"), faulty.started("b1")
     faulty.submitted()
     launcher.kill()
+    launcher.wait()
     os.kill(int(killed.worker), signal.SIGKILL)
     cluster.run("scancel", f"{faulty.submissions()[0]['job']}_1")
     faulty.project.wait_until(lambda: not cluster.run("squeue", "--noheader", "--states=all"))
@@ -106,6 +108,7 @@ def test_reused_ids_mislead_neither_wait_nor_cancel(faulty, new_cluster):
     assert (point["jobs"], point["state"]) == (["2"], "pending")
 
     launcher.kill()
+    launcher.wait()
     forget()
     assert [faulty.other_job() for _ in range(2)] == ["1", "2"]
     faulty.run("cancel")
@@ -142,12 +145,12 @@ def test_the_queue_is_fed_under_a_submit_limit(faulty, new_cluster):
 def test_a_detached_sweep_is_fed_under_a_submit_limit(faulty, new_cluster, long_trials):
     limit_submissions(faulty.on(new_cluster("--nodes", "1")).cluster, 4)
     other = faulty.other_job()
-    faulty.behave("cue" * long_trials)
+    faulty.behave("cue")  # so that no trial makes room while the launcher still submits
     said = faulty.run("-m", "x=a,b,c,d,e", "--detach", *["+site.follow_up.time=10s"] * long_trials).stderr
     assert "The follow-up job submits the rest" in said
     if long_trials:  # it gives its node back, with no second place in the queue to do that in
         faulty.project.wait_until(lambda: any(r.endswith("follow Dependency") for r in faulty.queue("%j %r")))
-        faulty.cue()
+    faulty.cue()
     faulty.drained()
 
     assert faulty.project.status()["state"] == "done"

@@ -102,7 +102,7 @@ def test_fifty_jobs_take_one_call_a_look_and_one_to_cancel(shared):
     launcher = shared.start("-m", "x=range(50)", "+resources.sbatch.hold=true")
     shared.submitted()
     before = len(shared.lines("calls"))
-    looks(shared, 3)
+    shared.project.wait_until(lambda: len(shared.lines("calls")) >= before + 3)
     launcher.kill()
     launcher.wait()
 

@@ -71,6 +71,7 @@ def test_wait_picks_up_after_a_kill_and_its_ctrl_c_only_detaches(shared):
     launcher = shared.start("-m", "x=a,b", "iterations=2")
     shared.started("a1")
     launcher.kill()
+    launcher.wait()
     waiter = shared.start("wait")
     assert any("trials done" in line for line in waiter.stderr)
     waiter.send_signal(signal.SIGINT)

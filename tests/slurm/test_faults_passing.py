@@ -39,6 +39,7 @@ def test_a_retry_waits_for_its_partition_and_holds_up_no_other(faulty, new_clust
     launcher = faulty.start("-m", "x=main,urgent", "resources.partition=${x}", "resources.memory=1G")
     faulty.submitted(2)
     launcher.kill()
+    launcher.wait()
     faulty.cue()
     faulty.drained()
     cluster.run("scontrol", "update", "PartitionName=main", change)

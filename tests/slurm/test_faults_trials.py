@@ -78,7 +78,7 @@ def test_a_hung_trial_gets_twice_the_time_once_and_the_allocation_goes_on(shared
 def test_a_job_that_reaches_slurms_time_limit_is_retried(shared):
     shared.behave("first && [ $trial = a1 ] && hang")
     launcher = shared.start("x=a", "iterations=2", "resources.time=10m")
-    shared.cluster.run("scontrol", "update", f"JobId={shared.started('a1').job}", "EndTime=now+2")
+    shared.cluster.run("scontrol", "update", f"JobId={shared.started('a1').job}", "TimeLimit=0")  # it is up
     shared.join(launcher)
 
     assert shared.history("a") == [("timeout", "with time 20m"), (None, None)]

@@ -137,7 +137,8 @@ def test_a_long_night_holds_no_node_and_remove_leaves_nothing(project, cluster):
         project.wait_until(
             lambda: "afterany" in cluster.run("squeue", "-h", "-j", job, "-t", "PD", "-o", "%E")
         )
-        assert sorted(row[2] for row in queue(cluster, project)) == ["PENDING", "PENDING", "RUNNING"]
+        states = ["PENDING", "PENDING", "RUNNING"]  # the trial may start after the night has stepped aside
+        project.wait_until(lambda: sorted(row[2] for row in queue(cluster, project)) == states)
 
         listed = entry(project)
         assert (listed["state"], listed["last"]["state"]) == ("booked", "unfinished")
