@@ -18,6 +18,9 @@ from launcher.worker.log import AttemptLog
 from launcher.worker.meter import Meter
 
 TERM_SECONDS = 3  # between asking a process to stop and killing it
+# Slurm signals a trial before its worker, so a trial that has ended may have been stopped. The worker waits
+# for its own signal this long at most, and unless the trial died of one, for this share of the trial's time.
+SIGNAL_LAG_SECONDS, SIGNAL_LAG_SHARE = 1, 0.005
 _SET_CHILD_SUBREAPER = 36
 
 
@@ -128,9 +131,11 @@ class Runner:
                 while self._pump(pipes, log, 0):
                     pass
                 child.returncode = ended[0] if ended else -signal.SIGKILL
-        if ended and ended[0] in (-signal.SIGTERM, 128 + signal.SIGTERM) and not self._stopping:
-            self._pump({}, log, 0)
-            self._pump({}, log, 1)  # Slurm signals the child and us one after the other
+        was_terminated = child.returncode in (-signal.SIGTERM, 128 + signal.SIGTERM)
+        lag = SIGNAL_LAG_SECONDS if was_terminated else min(SIGNAL_LAG_SECONDS, SIGNAL_LAG_SHARE * seconds)
+        deadline = time.monotonic() + lag
+        while not self._stopping and (left := deadline - time.monotonic()) > 0:
+            self._pump({}, log, left)
         # Even a clean exit does not count: a program may answer SIGTERM by saving half its results.
         self.check()
         if ended is None:

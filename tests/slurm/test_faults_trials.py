@@ -105,10 +105,11 @@ def test_an_interpreter_that_the_nodes_lack_is_named(shared):
 
 @pytest.mark.parametrize("requeue", [False, True])
 def test_preemption_goes_on_from_the_first_unfinished_trial(shared, requeue):
-    # Exiting 0 on SIGTERM with half a result must not pass for done.
+    # Exiting 0 on SIGTERM with half a result must not pass for done. The worker's own signal ends the sleep.
     shared.behave("""
         if first && [ $trial = a2 ]; then
-            trap 'echo 1.0 > $LAUNCHER_TRIAL_DIR/result.json; exit 0' TERM; touch $CUES/armed; hang
+            trap 'sleep 600; echo 1.0 > $LAUNCHER_TRIAL_DIR/result.json; exit 0' TERM
+            touch $CUES/armed; hang
         fi
     """)
     launcher = shared.start("x=a", "iterations=3", *["+resources.sbatch.requeue=true"] * requeue)
