@@ -95,7 +95,7 @@ def inspect_sweep(folder: SweepFolder, quick: bool = False) -> tuple[SweepView, 
 
     `quick` trusts the index of a sweep that has ended. Without it, an index that proves stale is removed.
     """
-    view = SweepView(folder)
+    stamp, view = _stamp(folder.ledger), SweepView(folder)
     if quick:
         view.attempts.load_index(view.ledger)
     try:
@@ -104,6 +104,8 @@ def inspect_sweep(folder: SweepFolder, quick: bool = False) -> tuple[SweepView, 
         view.trouble = f"Slurm does not answer ({trouble}), so this is from the sweep's files alone."
     except Elsewhere as trouble:
         view.trouble = f"{trouble} This is from the sweep's files alone."
+    if not view.ledger.live() and _stamp(folder.ledger) != stamp:
+        return inspect_sweep(folder, quick)  # a job may have submitted the next ones before it ended
     situation = view.assess()
     if not quick and not situation.complete:
         view.attempts.check_index(view.ledger)

@@ -1,11 +1,17 @@
 """Trials, workers and files fail on this machine."""
 
 import json
+import os
 import shutil
 import signal
 
 import pytest
 
+from launcher.backends.base import JobState
+from launcher.backends.local import LocalBackend
+from launcher.scheduler.view import inspect_sweep
+from launcher.sweep.folder import SweepFolder
+from launcher.sweep.records import Cause, End
 from tests.conftest import FILL_DISK, launcher_after
 
 pytest_plugins = ["tests.faulty"]
@@ -58,6 +64,36 @@ def test_ctrl_c_stops_the_trial_and_resume_goes_on(faulty):
     assert faulty.outcomes() == {"a": ("failed", 1, "cancelled")}
     faulty.run("resume")
     faulty.finished_once("a1 a2 a3")
+
+
+def test_a_trial_that_exits_well_just_before_its_worker_is_stopped_does_not_count(faulty, tmp_path):
+    """As when Slurm's signal reaches the trial first. The worker's wait for its own is drawn out here."""
+    hook = "import launcher.worker.process as process\n"
+    hook += "process.SIGNAL_LAG_SECONDS = process.SIGNAL_LAG_SHARE = 1e5"
+    faulty.project.env["PYTHONPATH"] = str(faulty.project.write(tmp_path / "sitecustomize.py", hook).parent)
+    faulty.behave("echo $$ > $CUES/pid")
+    launcher = faulty.start("sweep.retries=0")
+    faulty.project.wait_until(lambda: faulty.lines("finished") and faulty.is_gone(faulty.lines("pid")[0]))
+    os.kill(int(faulty.started("a1").worker), signal.SIGTERM)
+    faulty.join(launcher, status=3)
+    assert faulty.points()["a"]["done"] == 0
+
+
+def test_status_sees_a_retry_that_is_submitted_while_it_asks(faulty, monkeypatch):
+    faulty.behave("first && { cue; kill -9 $PPID; }; hang")
+    faulty.run("x=a", "--detach")
+    faulty.started("a1")
+
+    def query(backend, submissions):
+        """All the jobs that were known at first have ended, as after a follow-up job's turn."""
+        monkeypatch.undo()
+        faulty.cue()
+        faulty.started("a1", times=2)
+        return {(each.number, 0): JobState(each.job, End(0, Cause.LOST)) for each in submissions}
+
+    monkeypatch.setattr(LocalBackend, "query", query)
+    view, _ = inspect_sweep(SweepFolder(faulty.folder))
+    assert view.live_work()
 
 
 def test_the_worker_outlives_a_killed_launcher(faulty):
