@@ -140,6 +140,11 @@ class Faulty:
     def drained(self):
         self.project.wait_until(lambda: not any(name.startswith("launcher-") for name in self.queue()), 400)
 
+    def empty_queue(self):
+        while jobs := self.queue("%F"):
+            subprocess.run(["scancel", *set(jobs)], env=self.cluster.env, capture_output=True)
+            self.project.wait_until(lambda: not set(jobs) & set(self.queue("%F")))
+
     def other_job(self, *options):
         """One of the user's jobs that is not the sweep's."""
         options = options or ("--hold", "--wrap=true")
@@ -166,10 +171,9 @@ def faulty(project, tmp_path):
 
 @pytest.fixture
 def shared(faulty, cluster):
-    """On the shared cluster, whose queue is left empty."""
-    yield faulty.on(cluster)
+    """On the shared cluster, whose queue is emptied before and after."""
+    faulty.on(cluster).empty_queue()
+    yield faulty
     for process in faulty.project.started:
         process.kill()
-    while jobs := faulty.queue("%F"):
-        subprocess.run(["scancel", *set(jobs)], env=cluster.env, capture_output=True)
-        faulty.project.wait_until(lambda: not set(jobs) & set(faulty.queue("%F")))
+    faulty.empty_queue()
