@@ -98,6 +98,7 @@ def test_a_detached_local_sweep_with_a_build_needs_no_flock(faulty, without_floc
     faulty.behave("cue")
     faulty.run("x=a", "build.command=[true]", "--detach")
     faulty.started("a1")
+    faulty.submitted(len(faulty.submissions()))  # without flock, only its recorded id shows a worker
     assert faulty.outcomes() == {"a": ("running", 0, None)}
     faulty.cue()
     faulty.run("wait")
@@ -112,7 +113,9 @@ def test_a_local_worker_that_another_machine_cannot_see_is_not_called_lost(fault
     launcher = faulty.start("x=a", "iterations=2")
     worker = faulty.started("a1").worker
     faulty.submitted()
-    launcher.kill()
+    with locks.exclusive(faulty.folder / ".lock"):  # or `cancel` may have to wait out the launcher's lease
+        launcher.kill()
+        launcher.wait()
     faulty.project.launcher = launcher_after("import socket; socket.gethostname = lambda: 'login'")
     (point,) = json.loads(faulty.run("status", "--json").stdout)["points"]
     assert (point["cause"], point["attempts"]) == (None, [])

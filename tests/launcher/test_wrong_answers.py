@@ -1,5 +1,6 @@
 """A wrong answer is wrong however its attempt ends, until the code or resources that gave it are replaced."""
 
+import contextlib
 import json
 import os
 import signal
@@ -71,7 +72,8 @@ def test_the_output_of_a_killed_worker_is_read_but_not_the_projects_own_files(fa
         launch = faulty.start("-m", f"x={x}", "job.read=['**/result.json']")
         (program,) = faulty.project.wait_until(lambda x=x: faulty.lines(x))
         os.kill(int(faulty.started(f"{x}1").worker), signal.SIGKILL)
-        os.kill(int(program), signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):  # the launcher kills it too
+            os.kill(int(program), signal.SIGKILL)
         faulty.join(launch, status)
         assert faulty.project.status()["points"][0]["state"] == "done"
 
