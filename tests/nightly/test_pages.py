@@ -53,6 +53,13 @@ def lived(*codes, **options):
     return world
 
 
+def go_back(tab):
+    """A page rewrites its address as it ends loading, which would pass for the step back or break it off."""
+    tab.wait_for_load_state()
+    tab.evaluate("0")  # it answers only after the handlers that follow the load
+    tab.go_back()
+
+
 def open_night(tab, home, state):
     tab.goto((home / "history.html").as_uri())
     tab.locator("#nights tr", has=tab.locator(f".badge.{state}")).locator("a").click()
@@ -61,6 +68,7 @@ def open_night(tab, home, state):
 
 def assert_whole(tab):
     """No link is dead, and nothing is cut off."""
+    tab.wait_for_load_state()  # the script that makes tables fit comes last
     links = tab.eval_on_selector_all("a", "all => all.map(a => a.href)")
     assert links and not [link for link in links if not Path(unquote(urlparse(link).path)).exists()]
     cut = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).length"
@@ -156,7 +164,7 @@ def test_a_history_of_the_first_release_gets_pages_and_its_old_reports_a_notice(
     for link in (".evidence a", "#sweeps a >> nth=0"):
         tab.click(link)
         expect(tab.locator(".notice.bad")).to_contain_text("was slower")
-        tab.go_back()
+        go_back(tab)
     tab.get_by_role("link", name="Night after").click()
     expect(tab.locator("#open")).to_contain_text("Since 2026-12-25.4")
 
@@ -218,6 +226,7 @@ def test_a_regression_in_bytes_is_larger_for_people(show, tab, tmp_path, saved):
     texts.append(summary.to_markdown(world.overview(), NightlyFolder(Path("/perf")), Path("/")))
     assert all("20.0% larger (1.20x the size, 1.19 to 1.21)" in text for text in texts)
     tab.click(".notice a")
+    tab.wait_for_load_state()
     for text in (*texts, tab.inner_text("body")):
         assert "larger" in text and "slower" not in text and "speed-up" not in text
     assert world.nights[1].state == "slower"
@@ -277,8 +286,8 @@ def test_the_filter_is_exact_and_in_the_address(show, tab):
     tab.click(".notice a")
     tab.get_by_role("link", name="p=16").click()
     expect(titles).to_have_text(["b p=16 </script><b>time"])
-    tab.go_back()
-    tab.go_back()
+    go_back(tab)
+    go_back(tab)
     expect(titles).to_have_text(["b p=1 </script><b>time"])
     tab.goto("about:blank")
     tab.goto(shared)
