@@ -1,6 +1,7 @@
 """A project whose program reports what its files say, so that a busy machine changes no result."""
 
 import json
+import time
 
 import pytest
 
@@ -52,4 +53,6 @@ class Bench:
 
 @pytest.fixture
 def bench(project):
+    """In a zone where it is about noon, so that all of a test's nights have one date."""
+    project.env["TZ"] = f"Etc/GMT{time.gmtime().tm_hour - 12:+d}"
     return Bench(project)
