@@ -31,9 +31,11 @@ def one_rank(env, options, plant):
 
 def train(folder, count, *options, plant=None):
     """Each rank's exit status, and the result. Each has its own folder, to show that only one writes."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    # While it stays bound, no other process is given this port, and rank 0 can still listen on it.
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
     env = {"WORLD_SIZE": str(count), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
     env |= {"GLOO_SOCKET_IFNAME": "lo"}
     processes = []
@@ -46,6 +48,7 @@ def train(folder, count, *options, plant=None):
             process.join(120)  # only ends a test that has failed
         statuses = [process.exitcode for process in processes]
     finally:
+        holder.close()
         for process in processes:
             process.kill()
     assert not list(folder.glob("[1-9]/*"))
