@@ -7,12 +7,15 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from analysis.crashes import CRASHED
 from launcher.sweep import locate
@@ -23,7 +26,15 @@ FILL_DISK = "flock $LAUNCHER_TRIAL_DIR/../../.lock cat /dev/zero > $DISK/filler"
 
 
 def pytest_configure():
-    """Under nohup or `&` these are ignored, and so they would be by the launchers that tests send them to."""
+    """Makes the tests independent of how pytest was started, and of one another."""
+    # Hypothesis also draws the constants of whichever modules are loaded, which depends on the tests' order.
+    none = providers._local_constants
+    pytest.MonkeyPatch().setattr(providers, "_get_local_constants", lambda: none)
+    settings.register_profile("seeded", derandomize=True, deadline=None)
+    settings.load_profile("seeded")
+    # An mpirun removes this folder at its end, and one that starts at that moment fails.
+    os.environ["OMPI_MCA_orte_top_session_dir"] = f"{tempfile.gettempdir()}/ompi.tests.{os.getpid()}"  # noqa: SIM112
+    # Under nohup or `&` these are ignored, and so they would be by the launchers that tests send them to.
     for number in (signal.SIGHUP, signal.SIGINT):
         if signal.getsignal(number) is signal.SIG_IGN:
             signal.signal(number, lambda *_: None)  # unlike SIG_IGN, a handler is not inherited
