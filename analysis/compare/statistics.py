@@ -217,7 +217,8 @@ def holm_level(p: Floats, false_alarms: float = FALSE_ALARMS) -> float:
 def _logarithms(values: Floats, steps: Floats) -> tuple[Floats, Floats, Floats]:
     """The values' logarithms, each row's step as a share of its median, and its least variance."""
     positive = np.where(values > 0, values, steps[:, None] / 2)  # a printed 0 is at most half a step
-    grain = np.minimum(steps / np.median(positive, axis=1), 1e6)  # lest the square overflow
+    with np.errstate(over="ignore"):
+        grain = np.minimum(steps / np.median(positive, axis=1), 1e6)  # lest the square overflow
     return np.log(positive), grain, _least_variance(grain)
 
 

@@ -55,7 +55,7 @@ def step_of_mean(trials: Sequence[Sequence[float]], tick: float) -> float:
     """
     left = []
     for readings in trials:
-        commonest = max(Counter(round(value / tick) for value in readings).values())
+        commonest = max(Counter(round(value / tick, 0) for value in readings).values())
         left.append(max(2 * commonest - len(readings), 1) / len(readings))
     return tick * sum(left) / len(left)
 

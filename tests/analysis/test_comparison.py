@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from analysis.compare.comparison import compare
@@ -278,9 +278,15 @@ TRIAL = st.builds(
 )
 
 
+def repeats(*trials):
+    return [[Series("", "latency", "us", Better.LOWER, values)] for values in trials]
+
+
 @pytest.mark.filterwarnings("error")
 @settings(derandomize=True, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck))
 @given(old=st.lists(TRIAL, max_size=12), new=st.lists(TRIAL, max_size=12), paired=st.booleans())
+@example(old=repeats([1e-9, 1e-9, 1e-300], [0.0]), new=repeats([0.0, 0.01, 1e300]), paired=True)
+@example(old=repeats([0.0, 0.0, 1e-300]), new=repeats([1e9, 1e300]), paired=False)
 def test_any_numbers_give_consistent_rows(point, old, new, paired):
     rounds = range(12) if paired else None
     for row in compare([point("old", old, rounds=rounds), point("new", new, rounds=rounds)], ASK).rows:
