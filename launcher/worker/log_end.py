@@ -21,6 +21,7 @@ _AFTERWORDS = re.compile(
             r"^Set the environment variable HYDRA_FULL_ERROR.*",
             r"^Extension modules: .*",  # Python's faulthandler
             r"^.*: line \d+: +\d+ (Segmentation fault|Aborted|Killed|Bus error|Illegal instr|Floating).*",
+            r"^Terminated( {2,}.*)?$",  # a shell, of a child that Slurm has ended
         ]
     ),
     re.M,

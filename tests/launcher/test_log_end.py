@@ -27,6 +27,7 @@ RULE = "-" * 74
         "\nSet the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.\n",
         "E0101 torch/distributed/elastic/multiprocessing/api.py:874] failed (exitcode: 1) local_rank: 0\n"
         f"{TRACEBACK.replace('ValueError', 'ChildFailedError')}  traceback : To enable traceback see\n====\n",
+        "Terminated\n",
         "make[2]: *** [Makefile:2: all] Error 1\nmake: *** [all] Error 2\n",
     ],
 )
