@@ -1,5 +1,6 @@
 """Finds a bisection's folder and its present step, for the verbs that take a bisection as well as a sweep."""
 
+import os
 from pathlib import Path
 
 from launcher.sweep.folder import PLAN, SWEEPS, SweepFolder
@@ -14,7 +15,7 @@ def bisection(sweep: str | None) -> Path | None:
     With no name, that is the newest bisection, if no sweep was launched or changed after it began.
     """
     if sweep:
-        paths = (Path(sweep).expanduser(), Path(SWEEPS, sweep))
+        paths = (Path(os.path.expanduser(sweep)), Path(SWEEPS, sweep))
         return next((path for path in paths if (path / BISECTION).is_file()), None)
     records = [*Path().glob(PLAN), *Path().glob(BISECTION)]
     records = records or [*Path(SWEEPS).glob(f"*/{PLAN}"), *Path(SWEEPS).glob(f"*/{BISECTION}")]

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -50,7 +51,7 @@ def chosen_sweep(name: str | None) -> "SweepFolder":
 
 def sweep_and_rest(sweep: str | None, rest: list[str]) -> tuple[str | None, list[str]]:
     """Tell SWEEP from the KEY=VALUE words, the first of which argparse takes for it if it is left out."""
-    if sweep and "=" in sweep and not os.path.exists(sweep):
+    if sweep and ("=" in sweep or re.fullmatch(r"~[^/]+", sweep)) and not os.path.exists(sweep):
         return None, [sweep, *rest]
     return sweep, rest
 

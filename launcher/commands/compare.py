@@ -1,6 +1,7 @@
 """`launcher compare`: prints the comparison of a sweep, of two sweeps, or of logs made elsewhere."""
 
 import argparse
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def main(argv: list[str]) -> int:
     report.show(comparison, args.json)
     if args.outdir:
         page = report.write_report(
-            replace(sweeps[0], points=points), comparison, Path(args.outdir).expanduser()
+            replace(sweeps[0], points=points), comparison, Path(os.path.expanduser(args.outdir))
         )
         say(f"Report: {short(page)}")
     return comparison.exit_status

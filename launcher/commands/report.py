@@ -1,6 +1,7 @@
 """`launcher report`: draws a sweep's HTML report again."""
 
 import argparse
+import os
 from pathlib import Path
 
 from launcher.commands.arguments import chosen_sweep, verb_parser
@@ -20,7 +21,7 @@ def main(argv: list[str]) -> int:
     from launcher.results import comparing, loading, report
 
     sweep = loading.load(chosen_sweep(args.sweep))
-    outdir = Path(args.outdir).expanduser() if args.outdir else sweep.folder.report
+    outdir = Path(os.path.expanduser(args.outdir)) if args.outdir else sweep.folder.report
     print(
         short(report.write_report(sweep, comparing.within(sweep, sweep.plan.comparing.launch_limit), outdir))
     )

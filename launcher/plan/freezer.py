@@ -106,7 +106,7 @@ class Freezer:
     def _source(self, repo: str | None, ref: str | None, key: str) -> Source:
         """Return the frozen code of `repo`, or else of the project, at `ref`, which the config `key` gave."""
         ref, request = None if ref == WORKING_TREE else ref, self._planned.request
-        folder = (self._project / Path(repo).expanduser()).resolve() if repo else self._project
+        folder = (self._project / os.path.expanduser(repo)).resolve() if repo else self._project
         top = git.top_level(folder) if repo else self._repo
         if top is None:
             if ref:
@@ -136,7 +136,7 @@ class Freezer:
         if build.ref or build.repo:
             ref = build.ref
             if not ref and build.repo and trial_source.ref:  # a folder of the project follows job.ref
-                folder = (self._project / Path(build.repo).expanduser()).resolve()
+                folder = (self._project / os.path.expanduser(build.repo)).resolve()
                 ref = trial_source.ref if git.top_level(folder) == self._repo else None
             source = self._source(build.repo, ref, "build.ref")
             is_ours = source.repo == trial_source.repo
@@ -157,7 +157,7 @@ class Freezer:
         )
         stack = [(program.setup, program.container)] if program.setup or program.container else []
         key = hashlib.sha256(repr((inputs, inherited, *stack)).encode()).hexdigest()[:16]
-        parent = self._project / Path(build.cache).expanduser()
+        parent = self._project / os.path.expanduser(build.cache)
         cache = str(parent / key)
         if cache not in self._builds:
             self._builds[cache] = Point(

@@ -1,5 +1,6 @@
 """`job.templates`: reads the templates of a trial's input files, and fills the config's values in."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -39,7 +40,7 @@ def _read(path: str, ref: str | None, project: str) -> str:
     """A ref has its own version of a template that git tracks. It is read once a sweep."""
     key = f"template:{ref or WORKING_TREE}:{path}"
     if key not in constants:
-        file = Path(project, Path(path).expanduser())
+        file = Path(project, os.path.expanduser(path))
         data = _at_commit(file, ref, Path(project)) if ref not in (None, WORKING_TREE) else None
         if data is None and file.is_file() and file.stat().st_size <= MAX_BYTES:
             data = file.read_bytes()

@@ -1,5 +1,6 @@
 """A job's software stack: the lines of `job.setup`, and `job.container`. Its build runs in the same."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -49,7 +50,7 @@ def _container(value: Any, project: str) -> Container | None:
         return None
     image = section.required("image", line)
     runtime = Runtime(section.optional("runtime", one_of(*Runtime)) or Runtime.APPTAINER)
-    path = Path(project, Path(image).expanduser())
+    path = Path(project, os.path.expanduser(image))
     in_registry = "://" in image or (
         runtime is Runtime.PYXIS and not image.startswith(("/", ".", "~")) and not image.endswith(".sqsh")
     )

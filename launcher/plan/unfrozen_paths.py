@@ -78,7 +78,7 @@ def _live_tracked_data(texts: Sequence[str], project: str) -> set[str]:
 def _unbuilt_edits(drafts: Sequence[DraftPoint], project: str) -> Iterator[str]:
     """Warn of another repository that is built at its HEAD, though it has been edited since."""
     for repo in sorted({d.build.repo for d in drafts if d.build and d.build.repo and not d.build.ref}):
-        top = git.top_level((project / Path(repo).expanduser()).resolve())
+        top = git.top_level(Path(project, os.path.expanduser(repo)).resolve())
         if top and top != git.top_level(Path(project)) and git.git(top, "status", "--porcelain", "-uno"):
             yield f"build.repo {repo} is built at HEAD, without its uncommitted edits. Commit them."
 

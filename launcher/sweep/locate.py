@@ -34,7 +34,7 @@ def own_folder(path: Path) -> Path:
 @contextlib.contextmanager
 def create(project: Path, name: str, chosen: str | None) -> Iterator[SweepFolder]:
     """Make a new sweep's folder, and keep it locked while the caller fills it."""
-    path = project / Path(chosen).expanduser() if chosen else project / SWEEPS
+    path = project / os.path.expanduser(chosen) if chosen else project / SWEEPS
     with contextlib.ExitStack() as held:
         try:
             folder = SweepFolder(path if chosen else _fresh(own_folder(path), name))
@@ -126,7 +126,7 @@ def announce(project: Path, folder: SweepFolder, name: str) -> Path | None:
 
 def find(sweep: str | Path | None) -> SweepFolder:
     """Return the folder of a sweep, given that folder, the sweep's name, or None for the newest."""
-    for path in [Path(sweep).expanduser(), Path(SWEEPS, sweep)] if sweep else [Path()]:
+    for path in [Path(os.path.expanduser(sweep)), Path(SWEEPS, sweep)] if sweep else [Path()]:
         if (path / PLAN).is_file():
             return SweepFolder(path)
         if sweep and _is_half_made(path):
