@@ -73,8 +73,8 @@ def _accept(name: str) -> None:
     from launcher.nightly.history import reader
 
     found = folder.find(name)
-    finished = [night for night in found.nights()[0] if night.ended]
-    night = next((night for night in reversed(finished) if reader.has_values(found, night)), None)
+    nights = found.nights()[0]
+    night = next((each for each in reversed(nights) if each.ended and reader.has_values(found, each)), None)
     if night is None:
         raise InputError(
             f"No night of {name} has measurements to accept. Run one: launcher nightly run {name}"
@@ -82,8 +82,9 @@ def _accept(name: str) -> None:
     found.accept(night)
     where = f", at {night.commit[:12]}," if night.commit else ""
     print(f"Night {night.name}{where} is the new normal of {name}.")
-    if night is not finished[-1]:
-        say(f"The newest night, {finished[-1].name}, measured nothing, so it cannot be accepted.")
+    if night is not nights[-1]:
+        why = "measured nothing" if nights[-1].ended else "has not finished"
+        say(f"The newest night, {nights[-1].name}, {why}, so it cannot be accepted.")
     if night.state == "wrong":
         say("Only a changed output is accepted. A wrong answer, or points that disagree, will alarm again.")
     pages.refresh(found, Path.cwd(), with_summary=True)

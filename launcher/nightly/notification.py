@@ -9,7 +9,8 @@ from launcher.messages import say
 from launcher.nightly.folder import Nightly, NightlyFolder
 from launcher.nightly.history import table
 from launcher.nightly.history.overview import Overview, build_overview
-from launcher.nightly.records import Night
+from launcher.nightly.outcomes import AlarmKind
+from launcher.nightly.records import Alarm, Night
 from launcher.nightly.report import summary
 
 NOTIFY_SECONDS = 120
@@ -30,6 +31,13 @@ def summarise(home: NightlyFolder, overview: Overview, project: Path) -> str:
         write_atomically(folder / "summary.md", text)
         write_atomically(folder / "junit.xml", summary.to_junit(overview))
     return text
+
+
+def summarise_unfinished(home: NightlyFolder, nightly: Nightly, night: Night, project: Path) -> None:
+    """Write the summary of a night that has begun, so that a killed one does not show the night before."""
+    text = f"It has not finished. If it is no longer running, finish it: launcher nightly run {nightly.name}"
+    night = replace(night, alarms=[*night.alarms, Alarm(AlarmKind.INCOMPLETE, [text])])
+    summarise(home, overview_of(nightly, night), project)
 
 
 def deliver(home: NightlyFolder, nightly: Nightly, project: Path) -> None:

@@ -90,6 +90,7 @@ class Night:
     number: int = 0  # how many nights ran before it, whether or not they still exist
     died: bool = False  # its process ended before it did
     pointers: Sequence[str] = ()  # the Git LFS pointers that stood where files should be
+    limit: float | None = None  # the slowdown past which it would alarm; unknown in older nights
 
     @property
     def worst(self) -> AlarmKind | None:

@@ -83,7 +83,9 @@ class NightRunner:
             troubles.append(str(error))
         alarms = [Alarm(AlarmKind.INCOMPLETE, troubles)] if troubles else []
         night = self.home.new_night(self.nightly, date, scheduled)
-        return self.home.save_night(replace(night, commit=commit, subject=subject, alarms=alarms))
+        night = self.home.save_night(replace(night, commit=commit, subject=subject, alarms=alarms))
+        notification.summarise_unfinished(self.home, self.nightly, night, self.project)
+        return night
 
     def finish(self, night: Night) -> Night:
         """Measure and check a night that has begun, then report, notify and prune. Returns its record."""

@@ -217,6 +217,23 @@ def test_a_mended_regression_is_no_longer_open():
         assert bool(nights.overview().open) is still_open
 
 
+@pytest.mark.parametrize(
+    ("limit", "cost", "is_open"), [(0.01, 1.04, True), (0.2, 1.1, False), (0.05, 1.1, True)]
+)
+def test_a_regression_is_mended_once_it_is_within_the_nights_own_limit(limit, cost, is_open):
+    nights = Nights(limit=limit)
+    for each in (1, 1, 1, 2, cost, cost):
+        nights.run(time=each)
+    assert bool(nights.overview().open) is is_open
+
+
+def test_the_newer_of_two_regressions_is_mended_alone():
+    nights = Nights()
+    for cost in (1, 1, 2, 3, 2):
+        nights.run(time=cost)
+    assert (nights.alarmed(), [night.number for night, _ in nights.overview().open]) == ([2, 3], [2])
+
+
 def test_a_value_that_leaves_zero_alarms():
     nights = Nights()
     for count in (0, 0, 0, 3, 3):

@@ -134,6 +134,7 @@ def test_a_cancelled_night_suspects_no_commit(bench):
     bench.commit("Innocent", **{"bench.sh": program})
     night = project.start("nightly", "run", "perf")
     project.wait_until((project.dir.parent / "machine.started").exists)
+    assert "has not finished, so it cannot be accepted" in project.run("history", "accept", "perf").stderr
     project.run("cancel", max(bench.home.glob("nights/*"), key=str) / "sweep")
     summary = night.communicate()[0]
     assert night.returncode == 3 and "cancelled" in summary and "launcher bisect" not in summary
@@ -151,11 +152,14 @@ def test_a_killed_night_is_finished_at_its_own_commit_and_nights_do_not_overlap(
         assert "never overlap" in project.run("nightly", "run", "perf", status=2).stderr
         first.kill()
         first.wait()
+        assert "It has not finished" in (bench.home / "summary.md").read_text()
+        assert ElementTree.parse(bench.home / "junit.xml").getroot().get("errors") == "1"
         bench.commit("Meanwhile", cost=2000)
     finally:
         gate.touch()
     bench.night()
     assert [(night["commit"], night["state"]) for night in bench.history()["nights"]] == [(commit, "fine")]
+    assert ElementTree.parse(bench.home / "junit.xml").getroot().get("errors") == "0"
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,7 @@ def review_night(
     return replace(
         night,
         outcomes=outcomes,
+        limit=rules.limit,
         checks=review.checks,
         alarms=[*night.alarms, *alarms],
         notes=[*night.notes, *review.notes, *notes],

@@ -26,7 +26,7 @@ def still_open(history: History) -> list[tuple[Night, Alarm]]:
     rows, views = history.rows, (history.checked(), history.by_means().checked())
     found = []
     for index, alarm in alarms:
-        left = []
+        left, limit = [], nights[index].limit
         for slowdown in alarm.slower:
             if (row := rows.get(slowdown.series)) is None:
                 continue
@@ -34,19 +34,29 @@ def still_open(history: History) -> list[tuple[Night, Alarm]]:
             values = means if _rise(means, index) > 2 * max(_rise(medians, index), 0) else medians  # a stall
             values = values if alarm.machine else _of_the_code(history, row, values, index)
             # One that was mended and has alarmed anew is another regression, with another cause.
-            ends = [*_later_alarms(nights, index, slowdown), len(nights)]
-            if not any(_mended(values[:end], history.errors[row, :end], index, slowdown) for end in ends):
+            alarmed = list(_alarmed(nights, slowdown))
+            ends = [*(night for night in alarmed if night > index), len(nights)]
+            errors, normal = history.errors[row], _normal(values, index, alarmed)
+            if not any(_mended(values[:end], errors[:end], index, slowdown, normal, limit) for end in ends):
                 left.append(slowdown)
         if left:
             found.append((nights[index], replace(alarm, slower=left)))
     return found
 
 
-def _later_alarms(nights: Sequence[Night], first: int, slowdown: Slowdown) -> Iterator[int]:
-    """The nights after `first` on which the same series alarmed."""
-    for index in range(first + 1, len(nights)):
-        if any(later.series == slowdown.series for alarm in nights[index].alarms for later in alarm.slower):
+def _alarmed(nights: Sequence[Night], slowdown: Slowdown) -> Iterator[int]:
+    """The nights on which the same series alarmed."""
+    for index, night in enumerate(nights):
+        if any(other.series == slowdown.series for alarm in night.alarms for other in alarm.slower):
             yield index
+
+
+def _normal(values: Floats, night: int, alarmed: Sequence[int]) -> float:
+    """The level before a night: that of five nights, or of the last if the series alarmed on one of them."""
+    recent = np.flatnonzero(np.isfinite(values[:night]))[-5:]
+    if np.isin(recent, alarmed).any():
+        recent = recent[-1:]
+    return float(np.median(values[recent])) if len(recent) else np.nan
 
 
 def _rise(values: Floats, night: int) -> float:
@@ -77,17 +87,19 @@ def _of_the_code(history: History, row: int, values: Floats, alarmed: int) -> Fl
     return values
 
 
-def _mended(values: Floats, errors: Floats, night: int, slowdown: Slowdown) -> bool:
+def _mended(
+    values: Floats, errors: Floats, night: int, slowdown: Slowdown, normal: float, limit: float | None
+) -> bool:
     """Whether a slowdown that alarmed on `night` has gone: last night, or at some level since.
 
-    Three quarters must have, and what is left must be less than the default limit or the nights' noise.
+    Three quarters must have, and what is left must be less than that night's `limit` or the nights' noise.
     """
     before, after = (side[np.isfinite(side)] for side in (values[:night], values[night + 1 :]))
     if not len(after):
         return False
     size = log_slowdown(slowdown.speedup) if slowdown.speedup else 1.0
-    normal = float(np.median(before[-5:])) if len(before) else np.nan
-    negligible = max(math.log1p(DEFAULT_FAIL_OVER), 2 * usual_noise(before) if len(before) > 1 else 0)
+    noise = usual_noise(before) if len(before) > 1 else 0
+    negligible = max(math.log1p(DEFAULT_FAIL_OVER if limit is None else limit), 2 * noise)
     back = np.fmin(normal + min(size / 4, negligible), values[night] - size / 2)
     (series,) = levels(values[None], errors[None])
     later = zip(series.cuts, series.medians(), strict=False)
