@@ -14,7 +14,7 @@ from launcher.sweep import locate
 from launcher.sweep.folder import SweepFolder
 from launcher.sweep.plan import Plan
 
-_KEY = re.compile(r"[+~]*(\w[\w./@-]*)=")
+_KEY = re.compile(r"[+~]*(\w[\w./@-]*)=|~(\w[\w.@-]*)$")
 
 
 def launch_command(plan: Plan) -> list[str]:
@@ -51,19 +51,27 @@ def relaunch_command(folder: SweepFolder, plan: Plan, changes: Sequence[str] = (
     It keeps the settings and points that `resume` has added, and unsets a `sweep.dir`, which is now taken.
     """
     request, swept = plan.request, plan.points[0].params
-    typed = (re.sub(r"^\+*hydra\.sweeper\.", "", text) for text in request.amendments)
+    typed = (re.sub(r"^\+*(~?)hydra\.sweeper\.", r"\1", text) for text in request.amendments)
     amended = {key: text for text in typed if (key := _key(text))}
     settings = [text.lstrip("+") for key, text in amended.items() if key not in swept and can_change(key)]
     is_usual = locate.has_default_place(folder, Path(request.project))
+    axis = plan.comparing.axis
+    if axis and not request.against and any(key in swept and key != axis for key in amended):
+        settings.insert(0, f"compare.axis={axis}")  # or the first swept parameter would now be it
     texts = [*settings, *changes, *([] if is_usual else ["sweep.dir=."])]
     words = [_with_every_value(word, plan) for word in launch_command(plan)]
     new_keys = (key for key in amended if key in swept and key not in map(_key, words))
     added: dict[str | None, str] = {key: _with_every_value(amended[key], plan) for key in new_keys}
-    added |= {_key(text): text for text in (f"++hydra.sweeper.{t}" if request.app else t for t in texts)}
+    added |= {_key(text): text for text in (map(_for_the_sweeper, texts) if request.app else texts)}
     # Hydra takes its overrides only side by side.
     end = max((place + 1 for place, word in enumerate(words) if _key(word)), default=len(words))
     words = [*(word for word in words[:end] if _key(word) not in added), *added.values(), *words[end:]]
     return f"cd {shlex.quote(request.project)} && {shlex.join(words)}"
+
+
+def _for_the_sweeper(text: str) -> str:
+    """One of our settings as a Hydra program takes it."""
+    return f"~hydra.sweeper.{text[1:]}" if text.startswith("~") else f"++hydra.sweeper.{text}"
 
 
 def _with_every_value(word: str, plan: Plan) -> str:
@@ -76,4 +84,4 @@ def _with_every_value(word: str, plan: Plan) -> str:
 
 
 def _key(word: str) -> str | None:
-    return found[1] if (found := _KEY.match(word)) else None
+    return found[1] or found[2] if (found := _KEY.match(word)) else None
