@@ -47,6 +47,7 @@ class Ruling:
     retries: str | None = None  # of both sides; it belongs beside every verdict
     notes: Sequence[str] = ()
     mixes_code: bool = False  # so that nothing can be held to a limit
+    new_fault: str | None = None  # how the variant fails at times, where the baseline never does
 
 
 def screen(point: MeasuredPoint) -> Screened:
@@ -115,12 +116,18 @@ def rule(baseline: Screened, variant: Screened, axis: str = "") -> Ruling:
     if mixes_code := not obstacle and _mixes_code(baseline, variant, axis):
         withheld |= dict.fromkeys(_EVERY_VERDICT, MIXED_CODE)
         notes.append(f"no verdict: {MIXED_CODE}")
-    return Ruling(obstacle and f"not comparable: {obstacle}", withheld, retries, notes, mixes_code)
+    new_fault = None if baseline.unreliable else variant.unreliable
+    obstacle = obstacle and f"not comparable: {obstacle}"
+    return Ruling(obstacle, withheld, retries, notes, mixes_code, new_fault)
 
 
 def ran_several_codes(points: Sequence[MeasuredPoint]) -> bool:
-    """Return whether a sweep has trials from both before and after a `resume --current-code`."""
-    return len({trial.old_code for point in points for trial in point.trials}) > 1
+    """Return whether one sweep or ref has trials from both before and after a `resume --current-code`."""
+    codes: dict[str, set[str | None]] = {}
+    for point in points:
+        version = repr([point.params.get(key) for key in CHOOSES_CODE])
+        codes.setdefault(version, set()).update(trial.old_code for trial in point.trials)
+    return any(len(ran) > 1 for ran in codes.values())
 
 
 def _mixes_code(baseline: Screened, variant: Screened, axis: str) -> bool:

@@ -90,15 +90,18 @@ def compare(points: Sequence[MeasuredPoint], question: Question) -> Comparison:
     note_comparability(notes, screened, [(case.pairing.variant.point, case.ruling) for case in cases])
     note_gating(notes, rows, question)
     incomplete |= note_unchecked(notes, rows, question) or question.carried_status == 3
+    # Rows of the old code and rows of the new may all pass, though neither code would.
+    if (is_mixed := comparability.ran_several_codes(points)) and question.fail_over is not None:
+        notes.add("gaps", f"the sweep as a whole cannot pass, since {comparability.MIXED_CODE}")
+        incomplete = True
+    alike = (rows for case, rows in zip(cases, rows_by_case, strict=True) if not case.ruling.mixes_code)
     failed = wrong or question.carried_status == 1 or any(fails(row, question.fail_over) for row in rows)
     return Comparison(
         question,
         rows,
         parity=[check.parity for case in cases for check in case.checks],
         ranges=list(chain(*map(size_ranges, rows_by_case))),
-        geomeans=_geomeans(
-            [rows for case, rows in zip(cases, rows_by_case, strict=True) if not case.ruling.mixes_code]
-        ),
+        geomeans=[] if is_mixed else _geomeans(list(alike)),
         warnings=notes.warnings(),
         exit_status=1 if failed else 3 if incomplete else 0,
         usage=[use for side in sides if (use := usage.point_use(side.point))],
@@ -334,7 +337,12 @@ def _note_gaps(notes: Notes, sides: Sequence[Side], cases: Sequence[_Case], ques
     if not sides:
         notes.add("gaps", "there are no points to compare")
         return True
+    faulty = [case for case in cases if case.ruling.new_fault and question.is_gate]
+    for case in faulty:
+        text = f"not checked in full: it {case.ruling.new_fault}"
+        notes.add("rows that are not checked", text, point_label(case.pairing.variant.point.params))
     incomplete = [
+        bool(faulty),
         note_metrics(notes, sides, question),
         question.fail_over is not None and any(case.ruling.mixes_code for case in cases),
         *(note_side(notes, side) for side in sides),

@@ -154,8 +154,11 @@ def check_alone(repeats: Repeats, params: Mapping[str, Any], label: Any) -> Pari
 def within_one_code(
     found: ParityCheck, baseline: Sequence[MeasuredTrial], variant: Sequence[MeasuredTrial]
 ) -> ParityCheck:
-    """Make a difference undecided unless trials of the same code show it. An edit may change both sides."""
+    """Make a check undecided unless trials of the same code differ. An edit may change either side."""
     name, tolerance = found.parity.output, found.parity.tolerance
+    if found.parity.agrees:
+        reason = f"{name} agrees, but the trials ran different code"
+        return replace(found, parity=replace(found.parity, agrees=None, reason=reason))
     if found.parity.agrees is not False or tolerance is None:
         return found
     for code in {trial.old_code for trial in variant}:

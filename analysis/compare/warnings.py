@@ -49,14 +49,27 @@ def note_metrics(notes: Notes, sides: Sequence[Side], question: Question) -> boo
     lacking = unmeasured_metrics(sides, question) if question.is_gate else []
     for text in (*texts, *lacking):
         notes.add("metrics", text)
-    return bool(lacking or (texts and len(texts) == len(question.metrics or ())))
+    is_partial = question.is_gate and not lacking and _note_unmatched(notes, sides, question)
+    return bool(lacking or is_partial or (texts and len(texts) == len(question.metrics or ())))
+
+
+def _note_unmatched(notes: Notes, sides: Sequence[Side], question: Question) -> bool:
+    """Note each point that ran and lacks a gating metric of its own job.extract. Say if there is any."""
+    found = False
+    for side in (side for side in sides if side.metrics and not side.absent):
+        names = [n for n in side.point.extracted if question.metrics is None or n in question.metrics]
+        for name in unmatched_metrics([side], names)[0]:
+            text = f"not checked: job.extract.{name} matched nothing"
+            notes.add("rows that are not checked", text, point_label(side.point.params))
+            found = True
+    return found
 
 
 def unmeasured_metrics(sides: Sequence[Side], question: Question, excused: Collection[str] = ()) -> list[str]:
     """Say which metrics were to gate that no side has, unless what was skipped or failed may have them."""
-    key, names = (
-        ("compare.metrics", question.metrics) if question.metrics else ("job.extract", question.extracted)
-    )
+    key, names = "compare.metrics", question.metrics
+    if names is None:
+        key, names = "job.extract", list({name: None for side in sides for name in side.point.extracted})
     if not names or any(side.absent or not side.metrics for side in sides):
         return []
     unknown, known = unmatched_metrics(sides, [name for name in names if name not in excused])
@@ -102,8 +115,12 @@ def note_unchecked(notes: Notes, rows: Sequence[Row], question: Question) -> boo
 
 
 def _why_unchecked(row: Row, limit: float) -> str | None:
-    if row.verdict is not Verdict.UNSURE or row.cleared:
+    if row.verdict is not Verdict.UNSURE:
         return None
+    if row.cleared:  # by ratios, in which a few times of 0 outweigh any slowdown
+        has_zero = row.better is Better.LOWER and 0 in row.samples
+        is_hidden = has_zero and mean(row.samples) > (1 + limit) * mean(row.baseline_samples)
+        return "its mean is slower than that, though some trials gave 0" if is_hidden else None
     if row.looks_slower(limit) or _is_slower_in_all(row, 2 * limit):
         return "it looks slower than that, but is unsure"
     return f"it stopped before {LOOKS[0]} rounds" if row.n < LOOKS[0] and not row.settled else None

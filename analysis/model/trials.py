@@ -75,6 +75,7 @@ class MeasuredPoint:
     node_kind: str = ""  # equal for nodes that Slurm describes alike
     references: Mapping[str, "Reference"] = field(default_factory=dict)  # by metric
     given_up: Sequence[str] = ()  # the last cause of each trial that failed for good, such as "timeout"
+    extracted: Sequence[str] = ()  # the metrics of its job.extract that gate by default
 
     @property
     def wrong_answers(self) -> list[Finding]:
@@ -157,7 +158,6 @@ class Question:
     best: Goal | None = None
     count_axis: str | None = None  # the parameter that a scaling study is along
     min_efficiency: float | None = None  # the efficiency below which a scaling study fails
-    extracted: Sequence[str] = ()  # the metrics of job.extract that gate, unless `metrics` is set
 
     @property
     def is_study(self) -> bool:

@@ -119,12 +119,15 @@ class Advisor:
 
     @functools.cached_property
     def _beside_finished_trials(self) -> set[str]:
-        """The points whose new trials would be pooled or compared with those of the old code."""
+        """The points whose new trials would be judged together with those of the old code."""
+        situation, question = self._situation, self._plan.comparing
+        as_one = question.is_study or question.fail_over is not None
+        groups = [situation.points] if as_one else [group.points for group in situation.groups()]
         return {
             standing.point.id
-            for group in self._situation.groups()
-            if any(other.count(TrialState.DONE) for other in group.points)
-            for standing in group.points
+            for group in groups
+            if any(other.count(TrialState.DONE) for other in group)
+            for standing in group
         }
 
     def _overrides_without(self, key: str, ref: str) -> list[str]:

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from analysis.compare.comparability import ran_several_codes
 from analysis.compare.comparison import compare
 from analysis.compare.conditions import listed
 from analysis.errors import InputError
 from analysis.model import trials
 from analysis.model.results import Comparison, Row, Verdict
-from analysis.readers.direction import is_setup
 from analysis.studies.answer import answer as answer_question
 from analysis.studies.limits import worst_status
 from launcher.config.tree import keys, nearest
@@ -132,8 +130,7 @@ def against(
         elif is_old:  # the newer sweep puts the question, tolerances included
             points[index] = replace(point, parity=present[identity(twin)].parity)
     question = _question(new.plan, SWEEP_AXIS, names[0], fail_over, checked=True)
-    is_mixed = fail_over is not None and any(ran_several_codes(side.points) for side in (old, new))
-    comparison = compare(points, replace(question, stopping=None, carried_status=3 if is_mixed else 0))
+    comparison = compare(points, replace(question, stopping=None, carried_status=0))
     warnings = [
         f"{name}: {text}" for name, side in zip(names, (old, new), strict=True) for text in side.warnings
     ]
@@ -218,14 +215,7 @@ def _question(
         parity=parity,
         fail_over=fail_over,
         stopping=stopping,
-        extracted=() if plan.comparing.metrics is not None else _extracted(plan),
     )
-
-
-def _extracted(plan: Plan) -> list[str]:
-    """The metrics of job.extract that gate if they are found."""
-    entries = (entry for point in plan.points if not point.not_run for entry in point.program.extract)
-    return list({e.name: None for e in entries if e.better and not e.output and not is_setup(e.name, e.unit)})
 
 
 def _changes(old: Point, new: Point, swept: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ from analysis.compare.conditions import listed
 from analysis.errors import InputError
 from analysis.model import trials
 from analysis.model.measurements import Better, Finding, Reading, Series, Status
+from analysis.readers.direction import is_setup
 from launcher.messages import command, count, short
 from launcher.results import segments
 from launcher.results.conditions import SweepConditions
@@ -129,6 +130,9 @@ def _point(
         expected=len(standing.trials),
         failure=why,
         given_up=[trial.failures[-1].cause for trial in standing.trials if trial.state is TrialState.FAILED],
+        extracted=[
+            e.name for e in program.extract if e.better and not (e.output or is_setup(e.name, e.unit))
+        ],
         skipped=point.skipped or untested,
         untested=untested,
         away=bool(point.away),

@@ -9,7 +9,15 @@ from hypothesis import strategies as st
 from analysis.compare import conditions
 from analysis.compare.comparison import compare
 from analysis.model.measurements import Better, Finding, Reading, Series, Status
-from analysis.model.trials import FailedAttempt, Goal, MeasuredPoint, MeasuredTrial, Question, Tolerance
+from analysis.model.trials import (
+    FailedAttempt,
+    Goal,
+    MeasuredPoint,
+    MeasuredTrial,
+    Question,
+    Stopping,
+    Tolerance,
+)
 from analysis.studies.answer import answer
 
 ONE, TWO = {"cpus": "1", "ranks": "1"}, {"cpus": "1", "ranks": "2"}
@@ -195,6 +203,37 @@ def test_outputs_are_wrong_only_if_trials_of_the_same_code_differ(of_old_code, s
     new += with_output(trials(1, 1, 5, old_code="v1"), of_old_code) if of_old_code else []
     points = [MeasuredPoint({"side": name}, done) for name, done in (("old", old), ("new", new))]
     assert compare(points, Question("side", "old", parity={"sum": Tolerance()})).exit_status == status
+
+
+@pytest.mark.parametrize("axis", ["side", "job.ref", "sweep"])
+@pytest.mark.parametrize("old_sizes", [(), (1,), (1, 2)])
+def test_rows_of_different_code_neither_pass_together_nor_are_averaged(axis, old_sizes):
+    def point(side, size):
+        is_old = size in old_sizes and (side == "new" or axis == "side")  # a ref's code does not change
+        return MeasuredPoint({axis: side, "n": size}, trials(1, old_code="v1" if is_old else None))
+
+    points = [point(side, size) for side in ("old", "new") for size in (1, 2)]
+    result = compare(points, Question(axis, "old", fail_over=0.05))
+    assert [row.verdict for row in result.rows] == ["same", "same"]
+    assert (result.exit_status, len(result.geomeans)) == ((3, 0) if len(old_sizes) == 1 else (0, 1))
+
+
+def test_outputs_of_different_code_are_not_said_to_agree():
+    sides = {"old": trials(1, old_code="v1"), "new": trials(1)}
+    points = [MeasuredPoint({"side": name}, with_output(done, 6)) for name, done in sides.items()]
+    (check,) = compare(points, Question("side", "old", parity={"sum": Tolerance()})).parity
+    assert check.agrees is None and "different code" in check.reason
+
+
+@pytest.mark.parametrize(("hung", "status"), [((), 0), (("new",), 3), (("old", "new"), 0)])
+def test_a_change_that_hangs_at_times_does_not_pass_by_its_retries(hung, status):
+    def point(side):
+        last = trials(1, 1, 5, earlier=[FailedAttempt("timeout", 9)] * (side in hung))
+        done = [replace(trial, round=str(trial.iteration)) for trial in (*trials(1, 4), *last)]
+        return MeasuredPoint({"side": side}, done, asked=ONE)
+
+    gate = Question("side", "old", fail_over=0.05, stopping=Stopping(80, 1, fail_over=0.05, gate_only=True))
+    assert compare([point("old"), point("new")], gate).exit_status == status
 
 
 def test_a_ranking_of_old_and_current_code_credits_no_parameter():

@@ -76,6 +76,23 @@ def test_a_new_sweep_has_the_points_and_settings_that_resume_added(bench):
     assert plan["comparing"]["threshold"] == pytest.approx(0.07) and not plan["request"]["amendments"]
 
 
+def test_a_new_sweep_keeps_the_axis_and_what_resume_removed(bench):
+    plant(bench, "[ $size = 9 ] || exit 1; loss=2")
+    bench.run("-m", "size=9", "x=a,b", "iterations=1", status=1)
+    bench.run("resume", "~compare.parity")
+    said = bench.run("resume", "size=9,8", status=3).stderr
+    plant(bench, "loss=2")
+    follow(bench, said, "the config")
+    assert bench.compare(status=0)["axis"] == "x"
+
+
+def test_mended_code_repeats_every_point_of_a_sweep_that_has_a_limit(bench):
+    bench.write("trial.sh", "[ $2 = 9 ] || exit 1\n" + PROGRAM.format(fault=":"))
+    said = bench.run("-m", "x=a,b", "size=9,8", "iterations=1", "compare.fail_over=5%", status=3).stderr
+    plant(bench)
+    follow(bench, said, "mending the code")
+
+
 def test_outputs_that_differ_are_replaced(bench):
     plant(bench, "loss=2")
     said = bench.run("-m", "x=a,b", status=1).stderr

@@ -101,6 +101,32 @@ def test_what_is_left_out_of_a_gating_metric_lets_nothing_pass(branch, fifth, re
     assert why in branch.run("--against", "HEAD", status=3).stderr
 
 
+def test_times_of_0_hide_no_slowdown(branch):
+    branch.config("""
+        job: {command: [sh, bench.sh], extract: {cost: {regex: 'cost (.+)', unit: s}}}
+        sweep: {report: false}
+    """)
+    branch.write("bench.sh", "echo cost 100.000$LAUNCHER_ITERATION")
+    branch.commit()
+    branch.write("bench.sh", "echo cost $((LAUNCHER_ITERATION % 2 * 300)).0000")
+    assert "though some trials gave 0" in branch.run("--against", "HEAD", status=3).stderr
+
+
+def test_a_gating_metric_that_one_point_lacks_on_both_sides_lets_nothing_pass(branch):
+    branch.config("""
+        unit: ms
+        job:
+          shell: echo other 1.000; echo cost 1.000 ${unit}
+          extract: {cost: {regex: 'cost (.+) ms', unit: ms}, other: {regex: 'other (.+)', unit: s}}
+        sweep: {report: false}
+    """)
+    branch.commit()
+    branch.write("edited", "")
+    said = branch.run("--against", "HEAD", "-m", "unit=ms,s", status=3).stderr
+    assert "not checked: job.extract.cost matched nothing" in said
+    branch.run("resume", "compare.metrics=[other]")
+
+
 def test_a_lost_build_is_not_made_again_with_other_flags(branch):
     branch.config(BUILT + "sweep: {report: false}")
     branch.write("cost", "2")
