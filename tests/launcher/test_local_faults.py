@@ -101,6 +101,7 @@ def test_the_worker_outlives_a_killed_launcher(faulty):
     launcher = faulty.start("iterations=2")
     faulty.started("a1")
     launcher.kill()
+    launcher.wait()
     assert faulty.project.status()["state"] == "running"
     faulty.cue()
     faulty.run("wait")
@@ -173,6 +174,7 @@ def test_cancel_works_on_a_full_disk(faulty, disk):
     launcher = faulty.start("x=a")
     faulty.project.wait_until((faulty.cues / "full").exists)
     launcher.kill()
+    launcher.wait()
     assert "No space left on device" in faulty.run("cancel", status=2).stderr
     faulty.project.wait_until(lambda: faulty.is_gone(faulty.started("a1").worker))
 

@@ -82,6 +82,7 @@ def test_a_file_that_shows_up_late_is_waited_for(shared, name):
     launcher = shared.start("x=a")
     shared.started("a1")
     launcher.kill()
+    launcher.wait()
     shared.cue()
     shared.drained()
     late = shared.folder / "trials/p0001-i1-a1" / name

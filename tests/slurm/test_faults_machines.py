@@ -42,6 +42,7 @@ def test_late_files_are_waited_for_whatever_the_login_nodes_clock_says(shared, s
     launcher = shared.start("x=a")
     shared.started("a1")
     launcher.kill()
+    launcher.wait()
     shared.cue()
     shared.drained()
     late = shared.folder / "trials/p0001-i1-a1"
@@ -62,6 +63,7 @@ def test_a_file_that_never_shows_is_given_up(shared):
     launcher = shared.start("x=a")
     shared.started("a1")
     launcher.kill()
+    launcher.wait()
     shared.cue()
     shared.drained()
     (shared.folder / "trials/p0001-i1-a1/result.json").unlink()
