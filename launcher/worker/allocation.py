@@ -40,6 +40,7 @@ from launcher.worker.result_files import RESULT
 from launcher.worker.scratch import scratch_folder
 from launcher.worker.software import LinkedLibraries, python_versions
 from launcher.worker.stack_setup import SetupFailure, after_setup
+from launcher.worker.stopped_steps import if_stopped
 from launcher.worker.workdir import WorkingCopy
 
 log = logging.getLogger(__name__)
@@ -196,6 +197,8 @@ class Worker:
             usage = meter.with_share(outcome.use, cpus, outcome.seconds)
             attempt = replace(attempt, usage=usage, provenance={**attempt.provenance, **facts, **versions})
             attempt = judge(point, path, outcome, attempt, collect)
+        if not self._work.local:
+            attempt = if_stopped(point, attempt, path)
         if point.program.checkpoint:
             attempt = segments.as_segment(attempt, path, has_saved=bool(segments.listing(state) - saved))
         if point.source and not point.is_build:

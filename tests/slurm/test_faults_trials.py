@@ -123,6 +123,46 @@ def test_preemption_goes_on_from_the_first_unfinished_trial(shared, requeue):
     shared.finished_once("a1 a2 a3")
 
 
+HALF_A_RESULT = """
+    if [ $trial = a1 ] && [ ! -e $CUES/armed$SLURM_PROCID ]; then
+        trap 'echo "{\\"metrics\\": {\\"time_s\\": 0.5}}" > $LAUNCHER_TRIAL_DIR/result.json; exit 0' TERM
+        touch $CUES/armed$SLURM_PROCID; hang
+    fi
+"""
+
+
+@pytest.mark.parametrize("starts", ["resources.ranks=2", "job.command=[srun,bash,trial.sh,a]"])
+def test_a_step_that_exits_0_in_a_preemptions_grace_time_runs_again(faulty, new_cluster, starts):
+    """Then Slurm signals the steps, and not the worker."""
+    cluster = new_cluster("--nodes=2", "--no-accounting")
+    cluster.run("scontrol", "update", "PartitionName=main", "GraceTime=600")
+    faulty.on(cluster).behave(HALF_A_RESULT)
+    launcher = faulty.start(starts)
+    faulty.project.wait_until(lambda: len(list(faulty.cues.glob("armed*"))) == 1 + ("ranks" in starts))
+    faulty.preempt(faulty.started("a1").node)
+    faulty.join(launcher)
+
+    assert faulty.history("a") == [("preempted", "again"), (None, None)]
+    faulty.finished_once("a1")
+
+
+def test_a_step_that_exits_0_on_a_signal_from_scancel_is_not_done(shared):
+    shared.behave(HALF_A_RESULT)
+    launcher = shared.start("resources.ranks=2")
+    shared.project.wait_until(lambda: len(list(shared.cues.glob("armed*"))) == 2)
+    shared.cluster.run("scancel", "--signal=TERM", shared.started("a1").job)
+    assert "Slurm stopped its step" in shared.join(launcher, status=3)
+
+
+def test_a_script_may_end_a_step_of_its_own(shared):
+    shared.behave("""
+        srun bash -c 'touch $CUES/serving; sleep 600' &
+        cue serving; scancel --signal=TERM $SLURM_JOB_ID.0; wait
+    """)
+    shared.run("x=a")
+    assert "CANCELLED" in shared.run("logs").stdout
+
+
 def test_a_requeued_job_that_is_then_cancelled_stays_cancelled(shared):
     shared.behave("hang")
     launcher = shared.start("x=a", "+resources.sbatch.requeue=true")
