@@ -19,6 +19,7 @@ FEWEST_FOR_NOISE = 5  # nights
 MEMORY = 30  # nights for which a spike makes a series wait for its second high night
 ONE_NIGHT = (1.3, 4)  # in halves of `fail_over`: the least and the most that a single night must show
 ALWAYS = 6  # in halves of `fail_over`: no noise from night to night excuses a jump this large
+SURELY_PAST = 0.1  # nor a jump this far past `fail_over`, which matters where that is wide
 YOUNG = 10  # nights; with fewer, one or two of them can decide what a series' level is
 RECENT = 2  # nights for which a cleared suspicion is remembered
 
@@ -168,7 +169,8 @@ def _sank(seen: _Observed, normals: Sequence[Normal]) -> Flags:
 
 def _jumped(seen: _Observed) -> Flags:
     """Mark the large jumps. Earlier faults and new hardware can pass for noise, and must not hide them."""
-    return seen.tonight - seen.before > np.maximum(ALWAYS * seen.limit, seen.z * seen.errors[:, -1])
+    large = min(ALWAYS * seen.limit, 2 * seen.limit + SURELY_PAST)
+    return seen.tonight - seen.before > np.maximum(large, seen.z * seen.errors[:, -1])
 
 
 def _left_its_start(
