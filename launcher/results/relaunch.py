@@ -70,8 +70,8 @@ def relaunch_command(folder: SweepFolder, plan: Plan, changes: Sequence[str] = (
 
 
 def _for_the_sweeper(text: str) -> str:
-    """One of our settings as a Hydra program takes it."""
-    return f"~hydra.sweeper.{text[1:]}" if text.startswith("~") else f"++hydra.sweeper.{text}"
+    """One of our settings as a Hydra program takes it. A `~` would leave what its command sets."""
+    return f"++hydra.sweeper.{_key(text)}=null" if text.startswith("~") else f"++hydra.sweeper.{text}"
 
 
 def _with_every_value(word: str, plan: Plan) -> str:

@@ -203,3 +203,14 @@ def test_a_hydra_programs_own_sweep(project):
     hydra_app.write(project)
     follow(project, said, "mending the code")
     assert "hydra/launcher=basic" in follow(project, said, "the config").args[-1]
+
+
+def test_a_hydra_programs_new_sweep_keeps_what_resume_removed(project):
+    hydra_app.write(project)
+    project.write("conf/model/b.yaml", "{cost: 1, loss: 0.7}")
+    project.write("conf/model/c.yaml", "{loss: 0.5}")
+    words = ["iterations=1", "returns.loss=output", "compare.parity.loss.abs=0"]
+    hydra_app.launch(project, "model=a,b,c", *(f"hydra.sweeper.{word}" for word in words), status=1)
+    said = project.run("resume", "~compare.parity", status=3).stderr
+    project.write("conf/model/c.yaml", "{cost: 1, loss: 0.5}")
+    follow(project, said, "the config")
