@@ -7,10 +7,10 @@ half of its results. The only trace is Slurm's notice in the attempt's log.
 import contextlib
 import mmap
 import re
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+from launcher.backends.client import SlurmError, call
 from launcher.sweep.folder import LOG
 from launcher.sweep.plan import Point, Start
 from launcher.sweep.records import Attempt, Cause
@@ -49,6 +49,6 @@ def _has_notice(log: Path) -> bool:
 def _is_preempted(job: str) -> bool:
     """Slurm gives a time from the start of the grace period, and before that `N/A`."""
     command = ["squeue", "--noheader", "--states=all", f"--jobs={job}", "--Format=PreemptTime"]
-    with contextlib.suppress(OSError, subprocess.SubprocessError):
-        return bool(re.search(r"^\d", subprocess.check_output(command, text=True, timeout=60), re.M))
+    with contextlib.suppress(SlurmError):
+        return bool(re.search(r"^\d", call(*command), re.M))
     return False
