@@ -229,29 +229,8 @@ def test_a_regression_is_mended_once_it_is_within_the_nights_own_limit(limit, co
 
 def test_earlier_steps_are_no_noise_that_hides_a_jump_far_past_a_wide_limit():
     nights = Nights(limit=0.2)
-    for cost in (
-        1,
-        1,
-        1.5,
-        3,
-        1.5,
-        1.25,
-        1.15,
-        1.35,
-        1.35,
-        1.15,
-        1.15,
-        1.09,
-        1.06,
-        1.04,
-        1,
-        1.5,
-        3,
-        2,
-        1,
-        2,
-        3,
-    ):
+    earlier = [1, 1, 1.5, 3, 1.5, 1.25, 1.15, 1.35, 1.35, 1.15, 1.15, 1.09, 1.06, 1.04, 1, 1.5, 3, 2, 1]
+    for cost in (*earlier, 2, 3):
         nights.run(time=cost)
     assert nights.alarmed()[-2:] == [19, 20]
 

@@ -11,6 +11,7 @@ from analysis.history.change_points import Floats, levels
 from analysis.history.suspects import usual_noise
 from analysis.model.trials import DEFAULT_FAIL_OVER
 from launcher.bisect.findings import Slowdown, log_slowdown
+from launcher.bisect.series import SeriesKey
 from launcher.nightly.history.table import History
 from launcher.nightly.outcomes import AlarmKind
 from launcher.nightly.records import Alarm, ConfirmationResult, Night
@@ -24,7 +25,7 @@ def still_open(history: History) -> list[tuple[Night, Alarm]]:
     if not alarms:
         return []
     rows, views = history.rows, (history.checked(), history.by_means().checked())
-    found = []
+    alarm_nights, found = _alarm_nights(nights), []
     for index, alarm in alarms:
         left, limit = [], nights[index].limit
         for slowdown in alarm.slower:
@@ -34,7 +35,7 @@ def still_open(history: History) -> list[tuple[Night, Alarm]]:
             values = means if _rise(means, index) > 2 * max(_rise(medians, index), 0) else medians  # a stall
             values = values if alarm.machine else _of_the_code(history, row, values, index)
             # One that was mended and has alarmed anew is another regression, with another cause.
-            alarmed = list(_alarmed(nights, slowdown))
+            alarmed = alarm_nights.get(slowdown.series, set())
             ends = [*(night for night in alarmed if night > index), len(nights)]
             errors, normal = history.errors[row], _normal(values, index, alarmed)
             if not any(_mended(values[:end], errors[:end], index, slowdown, normal, limit) for end in ends):
@@ -44,17 +45,19 @@ def still_open(history: History) -> list[tuple[Night, Alarm]]:
     return found
 
 
-def _alarmed(nights: Sequence[Night], slowdown: Slowdown) -> Iterator[int]:
-    """The nights on which the same series alarmed."""
+def _alarm_nights(nights: Sequence[Night]) -> dict[SeriesKey, set[int]]:
+    """The nights on which each series alarmed."""
+    found: dict[SeriesKey, set[int]] = {}
     for index, night in enumerate(nights):
-        if any(other.series == slowdown.series for alarm in night.alarms for other in alarm.slower):
-            yield index
+        for slowdown in (slowdown for alarm in night.alarms for slowdown in alarm.slower):
+            found.setdefault(slowdown.series, set()).add(index)
+    return found
 
 
-def _normal(values: Floats, night: int, alarmed: Sequence[int]) -> float:
+def _normal(values: Floats, night: int, alarmed: set[int]) -> float:
     """The level before a night: that of five nights, or of the last if the series alarmed on one of them."""
     recent = np.flatnonzero(np.isfinite(values[:night]))[-5:]
-    if np.isin(recent, alarmed).any():
+    if alarmed.intersection(recent.tolist()):
         recent = recent[-1:]
     return float(np.median(values[recent])) if len(recent) else np.nan
 
