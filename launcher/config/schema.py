@@ -60,6 +60,7 @@ def known_keys(value: Any, known: Mapping[str, Any], name: str, origin: str) -> 
     for key, inner in (value or {}).items():
         if key not in known:
             advice = nearest(f"{name}.{key}", [f"{name}.{other}" for other in known], 0)
+            advice += f" The keys of {name} are {', '.join(known)}."
             raise InputError(f"Unknown key {name}.{key} in {origin}.{advice}")
         if isinstance(known[key], dict):
             if known[key]:

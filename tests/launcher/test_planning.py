@@ -338,6 +338,7 @@ def test_a_file_saved_on_windows(project, points, encoding):
         ([], "just text", "key: value"),
         ([], "- 1", "Cannot compose"),
         ([], "job: {comand: [x]}", "Did you mean job.command"),
+        ([], "job: {command: [x], extract: {t: {pattern: a}}}", "The keys of job.extract.t are regex, "),
         ([], "job: {command: python x.py}", "job.shell"),
         ([], "job: {env: {A: b}}", "nothing to run"),
         ([], "job: {command: [x], shell: y}", "Both"),
