@@ -146,7 +146,7 @@ def _wrong(report: Report) -> KeyAnswer:
         return KeyAnswer(question, Tone.DOUBT, "Cannot tell", "", doubts, section)
     if parity:
         names = formatting.shorten(", ".join(dict.fromkeys(plain(item.output) for item in parity)), 80)
-        detail = f"{names} agree in {formatting.count(len(parity), 'check')}."
+        detail = f"The outputs agree in {formatting.count(len(parity), 'check')}: {names}."
         if any(item.could_hide for item in parity):
             hiding = (
                 Example(formatting.where(comparison, item), plain(item.reason or ""))
@@ -166,11 +166,13 @@ def _wrong(report: Report) -> KeyAnswer:
 def _failed(report: Report, rows: Sequence[Row]) -> KeyAnswer:
     question, comparison = "Anything failed?", report.comparison
     if report.failures:
-        causes = {point_label(each.params): plain(each.cause) for each in report.failures}
-        detail = f"{len(causes):,} of {formatting.count(max(len(report.points), len(causes)), 'point')}."
-        return KeyAnswer(
-            question, Tone.BAD, "Yes", detail, _few(map(Example, causes, causes.values())), "failures"
+        failed = len({point_label(each.params) for each in report.failures})
+        detail = f"{failed:,} of {formatting.count(max(len(report.points), failed), 'point')}."
+        examples = _few(
+            Example(point_label(each.params), plain(each.cause), f"#failure-{number}")
+            for number, each in enumerate(report.failures, 1)
         )
+        return KeyAnswer(question, Tone.BAD, "Yes", detail, examples, "failures")
     trials = formatting.count(sum(len(point.trials) for point in report.points), "trial")
     if report.running:
         return KeyAnswer(question, Tone.DOUBT, "Not so far", f"Still running; {trials} done.")

@@ -6,7 +6,6 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -29,7 +28,7 @@ from analysis.report import (
 from analysis.report.contents import Report
 from analysis.report.explanations import trace_events
 from analysis.report.shortening import shortener
-from analysis.report.variant_order import in_numeric_order
+from analysis.report.variant_order import with_points_in_order
 
 MAX_TESTS = 500  # that get files in per_test/
 FEW_FILES = 16  # are drawn in a moment, and need no word on progress
@@ -47,7 +46,8 @@ def write(report: Report, outdir: Path, progress: bool = False) -> Path:
 
     The files of an earlier drawing that this one lacks are removed.
     """
-    comparison, ordered = report.comparison, in_numeric_order(report.comparison)
+    comparison, shown = report.comparison, with_points_in_order(report)
+    ordered = shown.comparison
     grid = _grid(ordered)
     drawn = machine_readable.study_csvs(comparison) | _scaling_pictures(comparison) | _pictures(ordered, grid)
     drawn |= _profiles(report)
@@ -56,7 +56,7 @@ def write(report: Report, outdir: Path, progress: bool = False) -> Path:
         "comparison.csv": partial(machine_readable.to_csv, comparison),
         "junit.xml": partial(machine_readable.to_junit, report),
         "report.md": partial(machine_readable.to_markdown, report),
-        "report.html": partial(page.to_html, replace(report, comparison=ordered), grid, outdir),
+        "report.html": partial(page.to_html, shown, grid, outdir),
         **drawn,
     }
     try:
@@ -80,10 +80,8 @@ def write(report: Report, outdir: Path, progress: bool = False) -> Path:
 
 def write_page(report: Report, outdir: Path) -> None:
     """Write report.html alone."""
-    ordered = in_numeric_order(report.comparison)
-    _replace(
-        outdir / "report.html", page.to_html(replace(report, comparison=ordered), _grid(ordered), outdir)
-    )
+    shown = with_points_in_order(report)
+    _replace(outdir / "report.html", page.to_html(shown, _grid(shown.comparison), outdir))
 
 
 def file_names(names: Iterable[str]) -> dict[str, str]:

@@ -139,6 +139,8 @@ def quantities(unit: str, *values: float | None, scaled: tuple[float, str] | Non
     counted = factor == 1 and "/" not in name and name not in _LADDERS[0]
     whole = counted and all(value is None or float(value).is_integer() for value in values)
     spell = (lambda value: f"{value:.0f}" if abs(value) < 1e12 else number(value)) if whole else number
+    if not whole and any(value and 1e7 <= abs(value * factor) < math.inf for value in values):
+        spell = "{:.2e}".format  # 7004297 is hard to hold against 1.40e+07
     return ["-" if value is None else join(spell(value * factor), name) for value in values]
 
 

@@ -55,7 +55,7 @@ def to_html(report: Report, grid: heatmap.Heatmap | None, outdir: Path = Path())
     data, left_out = page_data.encode(report, short)
     scaling, scaling_total = scaling_charts.gather(comparison)
     parameters = parameter_charts.gather(report)
-    scripts = ["address.js", "filter.js", "data.js", "charts.js", "table.js", "curves.js", "narrow_tables.js"]
+    scripts = ["address.js", "filter.js", "data.js", "charts.js", "narrow_tables.js", "table.js", "curves.js"]
     if scaling or parameters.charts:
         scripts.append("line_charts.js")
     if report.explanations:

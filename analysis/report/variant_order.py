@@ -8,11 +8,15 @@ from typing import TypeVar
 
 from analysis.model.labels import plain
 from analysis.model.results import Comparison, Parity, Row, SizeRange
+from analysis.model.trials import MeasuredPoint
+from analysis.model.usage import PointUse
 from analysis.report import overview
+from analysis.report.contents import Report, Usage
 
 _VERSION = re.compile(r"[1-9]\d*\.\d+", re.ASCII)
 
 _Item = TypeVar("_Item", Row, Parity, SizeRange)
+_Point = TypeVar("_Point", MeasuredPoint, PointUse, Usage)
 
 
 def in_numeric_order(comparison: Comparison) -> Comparison:
@@ -37,6 +41,24 @@ def in_numeric_order(comparison: Comparison) -> Comparison:
         ranges=ordered(comparison.ranges),
         geomeans=sorted(comparison.geomeans, key=lambda mean: numbers[plain(mean.variant)]),
     )
+
+
+def with_points_in_order(report: Report) -> Report:
+    """Return the report with its rows and its points in numeric order, each baseline before its variants."""
+    comparison = in_numeric_order(report.comparison)
+    question, places = comparison.question, ranks(comparison)
+
+    def ordered(items: Sequence[_Point]) -> list[_Point]:
+        groups: dict[str, int] = {}
+
+        def key(item: _Point) -> tuple[int, int]:
+            group, variant = repr(question.shared(item.params)), item.params.get(question.axis or "")
+            return groups.setdefault(group, len(groups)), places.get(plain(variant), -1)
+
+        return sorted(items, key=key) if len(places) > 1 else list(items)
+
+    comparison = replace(comparison, usage=ordered(comparison.usage))
+    return replace(report, comparison=comparison, points=ordered(report.points), usage=ordered(report.usage))
 
 
 def ranks(comparison: Comparison) -> dict[str, int]:

@@ -44,6 +44,15 @@ def test_back_a_reload_and_a_shared_link_show_what_was_chosen(visit):  # noqa: F
     assert seen(page)["rows"] == untouched["rows"] and seen(page)["curve"] == untouched["curve"]
 
 
+def test_a_shared_link_opens_at_the_control_that_was_used(visit):  # noqa: F811
+    page = visit(scenes.messages())
+    page.get_by_role("button", name="Next").click()
+    address = page.url
+    page.goto("about:blank")
+    page.goto(address)
+    expect(page.locator("#curves h2")).to_be_in_viewport()
+
+
 def test_back_undoes_a_link_within_the_page(visit):  # noqa: F811
     page = visit(scenes.messages())
     page.get_by_label("Filter").fill("get")

@@ -15,6 +15,16 @@ from tests.report.test_page import browser, column, visit  # noqa: F401
 REASON = "job.forbid matches trial.log:1: validation FAILED"
 
 
+def test_a_failed_point_leads_to_its_own_log(visit):  # noqa: F811
+    report = scenes.crashed()
+    failures = [
+        replace(report.failures[0], params={"n": n}, tail="step\n" * 30 + f"end {n}") for n in range(3)
+    ]
+    page = visit(replace(report, failures=failures))
+    page.locator(".answer a", has_text="n=2").click()
+    expect(page.locator(".failure pre", has_text="end 2")).to_be_in_viewport()
+
+
 def test_a_change_at_middle_sizes_leads_to_its_row_and_its_curve(visit):  # noqa: F811
     def slowdown(size):
         return 2 if 64 <= size <= 1024 else 0.5 if 8192 <= size <= 32768 else 1

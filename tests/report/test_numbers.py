@@ -23,8 +23,10 @@ def printed(comparison):
 
 def test_numeric_variants_are_in_numeric_order(visit, tmp_path):  # noqa: F811
     points = [scenes.timed({"v": v}, 1.0) for v in (1, 16, "1e-3", 0.5, -2, 0.25, 4)]
-    report, ascending = scenes.report_of(points, Question("v", 1)), ["-2", "1e-3", "0.25", "0.5", "4", "16"]
-    page = visit(report)
+    usage = [Usage(point.params, 2**29, None, 0.5, None) for point in points]
+    report = scenes.report_of(points, Question("v", 1), usage=usage)
+    page, ascending = visit(report), ["-2", "1e-3", "0.25", "0.5", "4", "16"]
+    assert re.findall(r"v=(\S+)", page.inner_text("#resources")) == ["1", *ascending]
     assert column(page, "variant") == page.locator("#heatmap .group").all_inner_texts() == ascending
     for _ in range(2):
         page.locator("#rows th.variant").click()
@@ -50,6 +52,10 @@ def test_a_metric_has_one_unit(visit, tmp_path):  # noqa: F811
         assert re.findall(r"[\d.]+ [mu]?s\b", text)[::2] == expected
     units = [re.findall(r"\d (\w+)", row) for row in page.locator("#resources tbody tr").all_inner_texts()]
     assert units == [["GiB", "GiB", "s", "min"]] * 2
+
+
+def test_two_values_side_by_side_have_one_notation():
+    assert formatting.quantities("1/s", 14e6, 7004297) == ["1.40e+07 1/s", "7.00e+06 1/s"]
 
 
 def test_values_too_far_apart_for_one_unit_keep_their_own():

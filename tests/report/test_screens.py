@@ -37,6 +37,14 @@ def test_nothing_is_cut_off_on_a_phone(visit, name):  # noqa: F811
     assert visit(SCENES[name](), width=390).evaluate(CUT_OFF) == []
 
 
+@pytest.mark.parametrize("width", [920, 1100, 1280])
+def test_the_results_are_not_cut_off_on_a_wider_screen(visit, width):  # noqa: F811
+    points = [scenes.timed({"v": side * 40}, 14e6, "tokenizer", "throughput", "tokens/s") for side in "ab"]
+    page = visit(scenes.report_of(points, Question("v", "a" * 40)), width=width)
+    assert page.locator(".scroll:has(#rows)").evaluate("box => box.scrollWidth <= box.clientWidth + 1")
+    expect(page.locator("#rows .trials circle").last).to_be_visible()
+
+
 def test_a_stacked_cell_keeps_its_headings_and_its_link(visit):  # noqa: F811
     page = visit(scenes.messages())
     expect(page.locator(".stacked")).to_have_count(0)

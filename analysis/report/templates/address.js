@@ -27,7 +27,8 @@ function saveControls(group) {
     if (readControl(control) === initial) values.delete(name);
     else values.set(name, readControl(control));
   }
-  const hash = spellAddress(section, values);
+  const own = String(values) && group.fields[0].control.closest("section")?.id;
+  const hash = spellAddress(section || own || "", values);
   if (hash !== (location.hash || "#")) history.replaceState(history.state, "", hash);
 }
 
@@ -69,7 +70,9 @@ function showAddress() {
   REMEMBERED.forEach(restoreControls);
   if (history.state) return;
   history.replaceState({ seen: true }, "");
-  document.getElementById(parseAddress(location.hash).section)?.scrollIntoView();
+  const target = document.getElementById(parseAddress(location.hash).section);
+  if (target?.matches(".failure")) target.open = true;
+  target?.scrollIntoView();
 }
 
 // A link within the page keeps the other sections' controls. If it gives no values, it keeps its own too.

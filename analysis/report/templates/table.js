@@ -20,7 +20,7 @@ function drawInterval(row) {
   if (!(row.speedup > 0)) return "";
   const x = scale([1 / REACH, REACH], 4, 146, true);
   const [from, to] = [x(1 / (1 + DATA.threshold)), x(1 + DATA.threshold)];
-  const root = svg("svg", { width: 150, height: 24, class: `interval ${row.verdict}`, "aria-hidden": true },
+  const root = svg("svg", { width: 150, height: 24, viewBox: "0 0 150 24", class: `interval ${row.verdict}`, "aria-hidden": true },
     svg("path", { class: "grid", d: "M0 12H150" }),
     svg("rect", { x: from, width: to - from, height: 24, fill: "var(--rule)" }),
     svg("path", { class: "level", d: "M75 0V24" }));
@@ -39,7 +39,7 @@ function drawTrials(row) {
   const middle = extent(all).reduce((low, high) => (low + high) / 2);
   const x = scale([...all, middle * 0.95, middle * 1.05], 3, 127, false);
   const counts = DATA.axis === null ? row.count : `${row.baselineCount} and ${row.count}`;
-  const root = svg("svg", { width: 130, height: 24, role: "img", "aria-label": `${counts} trials` });
+  const root = svg("svg", { width: 130, height: 24, viewBox: "0 0 130 24", role: "img", "aria-label": `${counts} trials` });
   const sides = DATA.axis === null ? [[row.dots, 12, 1]] : [[row.baselineDots, 6, 0], [row.dots, 18, 1]];
   for (const [dots, cy, slot] of sides) {
     root.append(svg("path", { class: "grid", d: `M0 ${cy}H130` }));
@@ -146,6 +146,17 @@ function drawRows() {
   byId("count").textContent = `${matches.length.toLocaleString("en")} of ${ROWS.length.toLocaleString("en")} rows`;
   byId("rows").classList.toggle("long", matches.length > PAGE);
   byId("more").hidden = shown.length === matches.length;
+  fitRows();
+}
+
+// A table that is too wide gets smaller drawings. If that is not enough, or on a phone, its rows become cards.
+function fitRows() {
+  const table = byId("rows");
+  const isTooWide = () => table.offsetWidth > table.parentNode.clientWidth + 1;
+  table.classList.remove("tight", "cards");
+  if (!NARROW_SCREEN.matches && !isTooWide()) return;
+  table.classList.add("tight");
+  if (NARROW_SCREEN.matches || isTooWide()) table.classList.replace("tight", "cards");
 }
 
 const heading = (column) =>
@@ -170,6 +181,7 @@ function markDetails() {
 
 function startTable() {
   markDetails();
+  addEventListener("resize", fitRows);
   byId("rows").tHead.append(html("tr", {}, ...COLUMNS.map(heading)));
   const words = new Set(VERDICTS.flatMap((v) => ROWS.filter((row) => v && row.verdict === v).map((row) => row.word)));
   byId("verdict").append(...[...words].map((word) => html("option", {}, word)));
