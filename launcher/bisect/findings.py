@@ -94,10 +94,10 @@ class Slowdown:
         return f"{self.series}: {self.size}"
 
 
-def worse_words(slowdowns: Iterable[Slowdown]) -> str:
+def worse_words(slowdowns: Iterable[Slowdown], conjunction: str = "and") -> str:
     """Return the words for these changes, such as `slower` or `slower and larger`."""
     words = sorted({slowdown.worse for slowdown in slowdowns}, key=lambda word: (word != "slower", word))
-    return " and ".join(words)
+    return f" {conjunction} ".join(words)
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,8 +85,8 @@ def _accept(name: str) -> None:
     if night is not nights[-1]:
         why = "measured nothing" if nights[-1].ended else "has not finished"
         say(f"The newest night, {nights[-1].name}, {why}, so it cannot be accepted.")
-    if night.state == "wrong":
-        say("Only a changed output is accepted. A wrong answer, or points that disagree, will alarm again.")
+    for sentence in night.lasting.values():
+        say(sentence)
     pages.refresh(found, Path.cwd(), with_summary=True)
 
 

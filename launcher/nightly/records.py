@@ -60,6 +60,7 @@ class Alarm:
     profile: TopFunctions | None = None  # of the two ends, with --explain, where no culprit has its own
     commits: Sequence[NewCommit] = ()  # the first of those after `good`, oldest first
     commit_count: int | None = None  # of all those; unknown in older nights, and if `rewritten`
+    only_changed: bool = False  # outputs differ from earlier ones, and nothing is wrong by itself
 
     @property
     def blames(self) -> Sequence[Blame]:
@@ -127,9 +128,20 @@ class Night:
         return STILL_OPEN if self.state == "fine" and self.had_open_regression else self.word
 
     @property
+    def lasting(self) -> dict[AlarmKind, str]:
+        """The kinds of alarm that accepting the night does not end, the worst first, each with a sentence."""
+        reasons, subjects = {outcome.reason for outcome in self.outcomes or ()}, {}
+        if any(alarm.kind is AlarmKind.WRONG and not alarm.only_changed for alarm in self.alarms):
+            subjects[AlarmKind.WRONG] = "a wrong answer, or for points that disagree"
+        if Reason.FAILED in reasons or (Reason.SKIPPED in reasons and Reason.COMPARED not in reasons):
+            subjects[AlarmKind.INCOMPLETE] = "what did not run"
+        return {kind: f"That does not end the alarm for {subject}." for kind, subject in subjects.items()}
+
+    @property
     def accepted_label(self) -> str:
         """The night in a few words, once it has been accepted."""
-        return f"{self.word}, and accepted"
+        worst = next(iter(self.lasting), None)
+        return f"{worst}, which accepting does not end" if worst else f"{self.word}, and accepted"
 
     def reason_of(self, subject: str | OutputKey) -> Reason | None:
         """Return the reason that the night gave a point or an output, if any."""

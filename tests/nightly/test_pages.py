@@ -198,6 +198,60 @@ def test_a_machine_is_not_named_beside_a_subject(show, tab):
     expect(tab.locator("body")).not_to_contain_text("side by side")
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        Code(answer=41),
+        Code(answer=float("nan")),
+        Code(says_wrong=True),
+        Code(fails="x"),
+        Code(skips=True),
+        Code({"renamed": 1}),
+    ],
+    ids=["changed", "nan", "says wrong", "fails", "skips", "absent"],
+)
+def test_a_night_looks_settled_only_if_accepting_it_ends_its_alarm(show, tab, code):
+    world = lived(Code(), code)
+    world.accept()
+    show(world)
+    ended = world.night().state == "fine"
+    assert ("and accepted" in tab.inner_text(".lead")) == ended
+    assert (tab.locator(".notice.bad, .notice.doubt").count() == 0) == ended
+    assert ("does not end the alarm" in tab.inner_text("#nights")) != ended
+
+
+@pytest.mark.parametrize("mended", [False, True])
+def test_a_regression_that_was_mended_is_not_said_to_be_accepted(show, tab, mended):
+    world = lived(Code(), Code({"time": 2}), Code({"time": 1 if mended else 2}))
+    world.accept()
+    show(world)
+    tab.get_by_role("link", name="n1", exact=True).click()
+    expect(tab.locator(".notice")).to_contain_text("no longer open")
+    assert ("accepted" in tab.inner_text(".notice")) != mended
+
+
+def test_a_regression_that_is_mended_in_part_shows_only_the_rest_as_open(show, tab):
+    world = lived(Code({"solve": 1, "halo": 1}), Code({"solve": 3, "halo": 2}))
+    (alarm,) = world.nights[1].alarms
+    profile = TopFunctions([SlowerFunction("solve", "app.py", 1, 3, 1.9, 2.1)], ["Report: gone/report.html"])
+    blame = Blame(["abc"], "Both", confirmed=True, slower=alarm.slower, profile=profile)
+    world.nights[1] = replace(world.nights[1], alarms=[replace(alarm, blame=blame)])
+    world.commit(Code({"solve": 1, "halo": 2}))
+    world.night()
+    show(world)
+    expect(tab.locator(".notice.bad")).to_contain_text(re.compile("abc Both.*halo", re.S))
+    expect(tab.locator(".notice.bad")).not_to_contain_text("solve")
+    assert "gone/report.html" not in tab.content()
+    tab.click(".notice a")
+    expect(tab.locator("tbody tr", has_text="since mended")).to_contain_text("solve")
+
+
+def test_a_repeated_alarm_names_the_night_that_had_it_first(show, tab):
+    show(lived(Code(), Code(says_wrong=True), Code(says_wrong=True)))
+    expect(tab.locator(".notice")).to_contain_text("Night n1 had this alarm already, at commit c1.")
+    expect(tab.locator("#nights tbody tr").nth(1)).not_to_contain_text("already")
+
+
 def test_the_blamed_commit_and_its_profile_stand_in_place_of_the_newest(show, tab):
     world = lived(Code(), Code({"time": 2}))
     profile = TopFunctions([SlowerFunction("<b>solve", "app.py", 1, 2, 0.9, 1.1)])

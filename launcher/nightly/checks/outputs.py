@@ -1,7 +1,7 @@
 """Checks that the newest night is still right: holds each output to an earlier one, and confirms changes."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from analysis.compare import parity
 from analysis.model.results import Comparison, Parity
@@ -57,7 +57,7 @@ def check_outputs(review: NightReview, own: Comparison) -> None:
     for change in changes:
         if change.output.point in reported:
             review.mark([change.output], Reason.SPOILED, "its point is wrong")
-    _raise_alarms(review, differing | reported, evidence)
+    _raise_alarms(review, differing | reported, {change.output for change in changes}, evidence)
 
 
 def _hold(review: NightReview, output: OutputKey, point: MeasuredPoint) -> _Change | None:
@@ -229,24 +229,29 @@ def _not_the_code(review: NightReview, changes: Sequence[_Change]) -> None:
                     *machine.contrast(older, rerun.points[point]),
                 ]
                 alarm = Alarm(AlarmKind.WRONG, details, [point], [point], sweep=rerun.sweep, machine=True)
-                review.alarms.append(alarm)
+                review.alarms.append(replace(alarm, only_changed=True))
             else:
                 _unconfirmed(review, change, rerun.failure or "did not do so when it was measured again")
 
 
 def _raise_alarms(
-    review: NightReview, by_itself: Mapping[str, str], evidence: Mapping[str, _Evidence]
+    review: NightReview,
+    by_itself: Mapping[str, str],
+    changed: Collection[OutputKey],
+    evidence: Mapping[str, _Evidence],
 ) -> None:
     """Raise one alarm of a wrong answer for each last good commit.
 
     What changed since that commit comes first, since other points may be wrong only beside it.
     """
     told = {point for alarm in review.alarms for point in alarm.differing}
-    outputs = {
-        subject.point: status.why
+    marked = {
+        subject: status.why
         for subject, status in review.statuses.items()
-        if isinstance(subject, OutputKey) and status.reason is Reason.WRONG and subject.point not in told
+        if isinstance(subject, OutputKey) and status.reason is Reason.WRONG
     }
+    lasting = {*by_itself, *(output.point for output in marked if output not in changed)}
+    outputs = {output.point: why for output, why in marked.items() if output.point not in told}
     groups: dict[str | None, dict[str, str]] = {}
     for point, why in sorted({**outputs, **by_itself}.items(), key=lambda item: item[0] not in evidence):
         last = review.past.last_good([point])
@@ -255,6 +260,5 @@ def _raise_alarms(
     for good, wrong in groups.items():
         sweep = next((evidence[point][1] for point in wrong if point in evidence), None)
         differing = [point for point in wrong if point in outputs]
-        review.alarms.append(
-            Alarm(AlarmKind.WRONG, reasons(wrong), list(wrong), differing, good=good, sweep=sweep)
-        )
+        alarm = Alarm(AlarmKind.WRONG, reasons(wrong), list(wrong), differing, good=good, sweep=sweep)
+        review.alarms.append(replace(alarm, only_changed=lasting.isdisjoint(wrong)))

@@ -41,8 +41,20 @@ def still_open(history: History) -> list[tuple[Night, Alarm]]:
             if not any(_mended(values[:end], errors[:end], index, slowdown, normal, limit) for end in ends):
                 left.append(slowdown)
         if left:
-            found.append((nights[index], replace(alarm, slower=left)))
+            found.append((nights[index], _narrowed(alarm, left)))
     return found
+
+
+def _narrowed(alarm: Alarm, left: Sequence[Slowdown]) -> Alarm:
+    """The alarm without what it says of series that have been mended. A profile is of the worst series."""
+    keys, blames = {slowdown.series for slowdown in left}, []
+    for blame in alarm.blames:
+        own = [step for step in blame.slower if step.series in keys]
+        if own or not blame.slower:
+            profile = blame.profile if own[:1] == list(blame.slower[:1]) else None
+            blames.append(replace(blame, slower=own, profile=profile))
+    profile = alarm.profile if left[0] == alarm.slower[0] else None
+    return replace(alarm, slower=left, blame=next(iter(blames), None), culprits=blames, profile=profile)
 
 
 def _alarm_nights(nights: Sequence[Night]) -> dict[SeriesKey, set[int]]:

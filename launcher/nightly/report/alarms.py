@@ -1,5 +1,6 @@
 """The wording of alarms, which the summary, the terminal and the pages share."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -15,6 +16,7 @@ TITLES = {
     AlarmKind.INCOMPLETE: "Incomplete",
 }
 FIND = "To find the commit: "
+REPORT_LINE = re.compile(r" *Report: .*report\.html")  # the last of a profile's notes
 
 
 def title(alarm: Alarm) -> str:
@@ -99,9 +101,23 @@ def advice(overview: Overview, night: Night, alarm: Alarm, project: Path | None 
     ends = ["--good", alarm.good[:12], "--bad", night.commit[:12]]
     command = shlex.join(["launcher", "bisect", "--nightly", overview.name, *ends])
     lines = [FIND + (f"cd {shlex.quote(str(project))} && {command}" if project else command)]
+    if first := _first_alarmed(overview, night, alarm):
+        lines.insert(0, f"Night {first.name} had this alarm already, at commit {(first.commit or '')[:12]}.")
     if night.config != overview.history.nights[-1].config:
         lines.append("That runs the nightly's present config, which has changed since this night.")
     return lines
+
+
+def _first_alarmed(overview: Overview, night: Night, alarm: Alarm) -> Night | None:
+    """The first night with the same alarm for the same points, unless it had this night's commit."""
+    same = (
+        other
+        for other in overview.history.nights
+        for each in other.alarms
+        if alarm.points and (each.kind, each.good, each.points) == (alarm.kind, alarm.good, alarm.points)
+    )
+    first = next(same, night)
+    return None if first.commit == night.commit else first
 
 
 def open_line(night: Night, alarm: Alarm) -> str:

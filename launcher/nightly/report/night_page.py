@@ -1,18 +1,20 @@
 """Draws night.html: what one night found, and the evidence."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from analysis.report.contents import Tone
 from launcher.bisect.findings import blame_lines, worse_words
+from launcher.bisect.series import SeriesKey
 from launcher.nightly.folder import NightlyFolder
 from launcher.nightly.history.overview import Overview
-from launcher.nightly.outcomes import AlarmKind
+from launcher.nightly.outcomes import AlarmKind, Reason
 from launcher.nightly.records import Alarm, Night
 from launcher.nightly.report import summary
 from launcher.nightly.report.rendering import link, render
+from launcher.sweep.folder import SweepFolder
 
 MAX_ROWS = 200
 
@@ -24,6 +26,7 @@ class _SweepLink:
     name: str
     address: str | None
     command: str
+    has_profiles: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +36,7 @@ class _AlarmSection:
     alarm: Alarm
     finding: str
     standing: str
+    mended: Collection[SeriesKey]  # where others are still open
     evidence: _SweepLink | None
 
 
@@ -55,14 +59,19 @@ def to_html(
             "The night's own sweep" if path == own else path.name,
             link(page, folder) if page else None,
             shlex.join(["launcher", "report", str(path)]),
+            SweepFolder(path).profiles.exists(),
         )
         for path, page in sorted(reports.items(), key=lambda item: item[0] != own)
+    }
+    left = {
+        each.series for since, alarm in overview.open if since.name == night.name for each in alarm.slower
     }
     sections = [
         _AlarmSection(
             alarm,
             _finding(night, alarm),
-            _standing(overview, index, alarm),
+            _standing(overview, index, alarm, left),
+            {each.series for each in alarm.slower} - left if left else (),
             sweeps.get(home.path / alarm.sweep) if alarm.sweep else None,
         )
         for alarm in sorted(night.alarms, key=lambda alarm: list(AlarmKind).index(alarm.kind))
@@ -91,7 +100,7 @@ def _finding(night: Night, alarm: Alarm) -> str:
     good, bad = (alarm.good or "")[:12], (night.commit or "")[:12]
     if alarm.slower:
         number = len(alarm.slower)
-        worse = f"{number:,} series {'is' if number == 1 else 'are'} {worse_words(alarm.slower)}"
+        worse = f"{number:,} series {'is' if number == 1 else 'are'} {worse_words(alarm.slower, 'or')}"
         if alarm.machine:
             return f"An earlier night's sweep ran again, and {worse} than on that night."
         return f"{worse} at commit {bad} than at {good}. The two were measured side by side."
@@ -102,17 +111,18 @@ def _finding(night: Night, alarm: Alarm) -> str:
     return f"Commit {bad} gives a wrong answer, and {good} did not."
 
 
-def _standing(overview: Overview, index: int, alarm: Alarm) -> str:
-    """What has become of a regression since it alarmed."""
+def _standing(overview: Overview, index: int, alarm: Alarm, left: Collection[SeriesKey]) -> str:
+    """What has become of a regression since it alarmed. `left` has the night's series that are open."""
     if not alarm.slower:
         return ""
-    history = overview.history
-    own = (each for night, each in overview.open if night.name == history.nights[index].name)
-    left = {slowdown.series for each in own for slowdown in each.slower}
     if still := sum(slowdown.series in left for slowdown in alarm.slower):
         part = "" if still == len(alarm.slower) else f" in {still:,} of {len(alarm.slower):,} series"
         return f"The regression is still open{part}."
-    accepted = next((night.name for night in history.nights[index:] if night.name in history.accepted), None)
-    return "The regression is no longer open" + (
-        f": night {accepted} was accepted as the new normal." if accepted else "."
-    )
+    history, keys = overview.history, {slowdown.series for slowdown in alarm.slower}
+    accepted = next((night for night in history.nights[index:] if night.name in history.accepted), None)
+    if accepted and any(
+        outcome.reason in (Reason.SLOWER, Reason.OPEN) and keys.intersection(outcome.series)
+        for outcome in accepted.outcomes or ()
+    ):
+        return f"The regression is no longer open: night {accepted.name} was accepted as the new normal."
+    return "The regression is no longer open."

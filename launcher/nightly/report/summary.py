@@ -21,7 +21,7 @@ def _accepting(overview: Overview) -> list[str]:
     """Return lines that say what `history accept` would end, and what it would not."""
     night = overview.history.nights[-1]
     if night.name in overview.history.accepted:
-        return ["This night was accepted as the new normal."]
+        return ["This night was accepted as the new normal.", *night.lasting.values()]
     reasons = {outcome.reason for outcome in night.outcomes or ()}
     skipped = Reason.SKIPPED in reasons and Reason.COMPARED in reasons
     ends = {
@@ -35,11 +35,7 @@ def _accepting(overview: Overview) -> list[str]:
     lines = [f"To accept {' and '.join(named)} as normal: launcher history accept {overview.name}"]
     if Reason.NEGATIVE in reasons:
         lines.append("A negative series then goes unchecked for as long as it stays negative.")
-    if Reason.FAILED in reasons or (Reason.SKIPPED in reasons and not skipped):
-        lines.append("That does not end the alarm for what did not run.")
-    if Reason.WRONG in reasons:
-        lines.append("That does not end the alarm for a wrong answer, or for points that disagree.")
-    return lines
+    return [*lines, *night.lasting.values()]
 
 
 def to_markdown(overview: Overview, home: NightlyFolder, project: Path) -> str:

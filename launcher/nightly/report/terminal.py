@@ -101,6 +101,7 @@ def _nights(overview: Overview, width: int) -> Iterator[str]:
             yield "  its job died"
         if night.name in history.accepted:
             yield "  accepted as the new normal"
+            yield from (f"  {sentence}" for sentence in night.lasting.values())
 
 
 def _titles(series: Sequence[SeriesOverview]) -> list[str]:
