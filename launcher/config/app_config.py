@@ -181,7 +181,7 @@ class AppConfig(SweepConfig):
         return composer, _AppLayers(composer, settle, self.used)
 
     def _settings_of(self, request: Request) -> list[Setting]:
-        # The program's deletions are no parameters, and `resume` keeps only one setting for each key.
+        # The program's deletions are no parameters.
         kept = [text for text in request.overrides if _OURS.match(text) or not text.startswith("~")]
         if removal := next((t for t in request.amendments if t[:1] == "~" and not _OURS.match(t)), None):
             raise InputError(f"resume cannot add {removal}: finished trials ran without it. Launch anew.")

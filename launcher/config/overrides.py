@@ -35,17 +35,28 @@ def parse(texts: Sequence[str], loader: HydraLoader) -> list[Setting]:
 
 
 def amend(settings: Sequence[Setting], extra: Sequence[Setting]) -> list[Setting]:
-    """Apply the overrides of `resume`: values for a swept key are added, and any other key is replaced."""
-    amended = {setting.key: setting for setting in settings}
+    """Apply the overrides of `resume`: values for a swept key are added, and any other key is replaced.
+
+    A key's old place will not do if a later setting touches it, as `~compare.parity` does its entries.
+    """
+    amended = list(settings)
     for setting in extra:
-        if old := amended.get(setting.key):
-            setting = replace(setting, prefix=old.prefix)
-            if old.swept:
-                known = list(old.values)
-                added = [value for value in setting.values if not matching(value, known)]
-                setting = replace(old, values=(*old.values, *added))
-        amended[setting.key] = setting
-    return list(amended.values())
+        related = [(place, old) for place, old in enumerate(amended) if _overlap(old.key, setting.key)]
+        swept = [(place, old) for place, old in related if old.swept and old.key == setting.key]
+        place, old = next(iter(swept or related[-1:]), (0, None))
+        if old and swept:
+            added = [value for value in setting.values if not matching(value, list(old.values))]
+            amended[place] = replace(old, values=(*old.values, *added))
+        elif old and (old.key, old.prefix == "~") == (setting.key, setting.prefix == "~"):
+            amended[place] = replace(setting, prefix=old.prefix)
+        else:
+            amended.append(setting)
+    return amended
+
+
+def _overlap(first: str, second: str) -> bool:
+    """Whether two keys are the same, or one lies within the other."""
+    return f"{first}.".startswith(f"{second}.") or second.startswith(f"{first}.")
 
 
 def check_size(count: float) -> None:

@@ -54,7 +54,7 @@ def replan(folder: SweepFolder, plan: Plan, overrides: Sequence[str], current_co
     if reading_config != plan.reading_config:
         changed += [
             *READING,
-            *(["compare."] if planned.comparing != frozen_question or not reading_config else []),
+            *(["compare."] if planned.comparing != frozen_question or plan.reading_config else []),
         ]
     rereads = any(key.startswith(READING) for key in changed)
     known = [] if current_code else [*plan.points, *plan.builds]

@@ -52,7 +52,11 @@ def relaunch_command(folder: SweepFolder, plan: Plan, changes: Sequence[str] = (
     """
     request, swept = plan.request, plan.points[0].params
     typed = (re.sub(r"^\+*(~?)hydra\.sweeper\.", r"\1", text) for text in request.amendments)
-    amended = {key: text for text in typed if (key := _key(text))}
+    amended: dict[str, str] = {}
+    for text in typed:
+        if key := _key(text):
+            amended.pop(key, None)  # it goes after any setting of the section that it is in
+            amended[key] = text
     settings = [text.lstrip("+") for key, text in amended.items() if key not in swept and can_change(key)]
     is_usual = locate.has_default_place(folder, Path(request.project))
     axis = plan.comparing.axis

@@ -86,6 +86,14 @@ def test_a_new_sweep_keeps_the_axis_and_what_resume_removed(bench):
     assert bench.compare(status=0)["axis"] == "x"
 
 
+def test_a_new_sweep_keeps_a_check_that_resume_removed_and_brought_back(bench):
+    plant(bench, "[ $size = 9 ] || exit 1; loss=2")
+    bench.run("-m", "size=9,8", "x=a,b", "compare.axis=x", "iterations=1", status=1)
+    bench.run("resume", "compare.parity.loss.abs=0.1", "~compare.parity", status=3)
+    said = bench.run("resume", "compare.parity.loss.abs=0.1", status=1).stderr
+    assert "'~compare.parity' compare.parity.loss.abs=0.1" in "".join(offered(said).values())
+
+
 def test_mended_code_repeats_every_point_of_a_sweep_that_has_a_limit(bench):
     bench.write("trial.sh", "[ $2 = 9 ] || exit 1\n" + PROGRAM.format(fault=":"))
     said = bench.run("-m", "x=a,b", "size=9,8", "iterations=1", "compare.fail_over=5%", status=3).stderr

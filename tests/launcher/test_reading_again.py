@@ -68,6 +68,27 @@ def test_a_stray_space_is_mended_without_running_anything_again(solver):
     assert len(solver.attempts()) == 9
 
 
+def test_the_last_word_on_a_check_counts_however_often_it_was_changed(solver):
+    solver.config(
+        CONFIG.replace("solved  in", "solved in").replace("s}}", "s}, n: {regex: 'in (.+) s', output: true}}")
+    )
+    check, no_check = "compare.parity.n.abs=0", "~compare.parity"
+    solver.run("-m", "size=1,2", "iterations=1", check, status=1)
+    for _ in range(2):
+        solver.run("resume", no_check)
+        solver.run("resume", check, status=1)
+
+
+def test_a_limit_comes_back_with_the_config_whatever_else_was_edited(solver):
+    config = CONFIG.replace("solved  in", "solved in") + "compare: {fail_over: 10%}"
+    solver.config(config)
+    solver.run("-m", "size=1,2", status=1)
+    solver.config(config.replace("10%", "300%"))
+    solver.run("resume", "--current-code")
+    solver.config(config.replace("solved in", "solved +in"))
+    solver.run("resume", "--current-code", status=1)
+
+
 def test_wall_time_does_not_gate_in_the_place_of_a_metric_that_matches_nothing(solver):
     solver.config(CONFIG.replace("unit: s}", "unit: s}, round: {regex: 'round (\\d+)', output: true}"))
     assert "job.extract.solve matches nothing" in solver.run("iterations=1", status=3).stderr
