@@ -14,6 +14,8 @@ my ($SIGPROCMASK, $SIGTIMEDWAIT, $PRCTL, $GETRUSAGE, $CLOCK_GETTIME) =
     @{ $CALLS{ unpack "x18 v", slurp("/proc/self/exe") . "\0" x 20 } or become_rank() };
 my ($SIG_SETMASK, $SIGCHLD, $WNOHANG, $SET_DUMPABLE, $SET_CHILD_SUBREAPER) = (2, 17, 1, 4, 36);
 my ($MONOTONIC, $OWN_CPU_TIME, $RUSAGE_CHILDREN, $TICKS_A_SECOND) = (1, 2, -1, 100);
+# Slurm itself logs TERM. CHLD, CONT, TSTP and WINCH ask no program to stop early.
+my %UNREMARKED = map { $_ => 1 } 15, 17, 18, 20, 28;
 
 my ($all_signals, $usual_mask) = ("\xff" x 8, "\0" x 8);
 my %listed = map { $_ => 1 } entries("/proc");
@@ -94,7 +96,10 @@ sub end_witness {
 sub next_signal {
     my $seconds = most(@_, 0);
     my $timeout = pack "q2", $seconds, 1e9 * ($seconds - int $seconds);
-    return syscall $SIGTIMEDWAIT, $all_signals, 0, $timeout, 8;
+    my $signal = syscall $SIGTIMEDWAIT, $all_signals, my $about = "\0" x 128, $timeout, 8;
+    print STDERR "launcher: Slurm sent signal $signal to this rank\n"    # for stopped_steps.py
+        if $signal > 0 && !$UNREMARKED{$signal} && unpack("x16 l", $about) == getppid;
+    return $signal;
 }
 
 sub sample {

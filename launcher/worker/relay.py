@@ -1,8 +1,8 @@
 """`python relay.py SIGNAL SECONDS MARK COMMAND...`: runs one rank of a program that checkpoints.
 
-The program gets its signal once: after SECONDS, or when Slurm tells of a preemption with SIGTERM. The file
-MARK records which. Each rank keeps its own time, since a signal that srun passes on would hit every process.
-This needs the standard library alone.
+The program gets its signal once: after SECONDS, when Slurm tells of a preemption with SIGTERM, or when that
+signal comes from outside. The file MARK records whether it was a preemption. Each rank keeps its own time,
+since a signal that srun passes on would hit every process. This needs the standard library alone.
 """
 
 import contextlib
@@ -41,7 +41,7 @@ def handlers(root: int, number: int) -> list[int]:
 def main(name: str, seconds: str, mark: str, *command: str) -> int:
     """Run the command, and return its exit status as a shell would, or 0 once it has had its signal."""
     number, due = signal.Signals[f"SIG{name}"], time.monotonic() + float(seconds)
-    awaited = {signal.SIGTERM, signal.SIGCHLD}
+    awaited = {signal.SIGTERM, signal.SIGCHLD, number}
     if number is not signal.SIGTERM:  # the program inherits this, so that Slurm's leaves it time to save
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
@@ -57,8 +57,10 @@ def main(name: str, seconds: str, mark: str, *command: str) -> int:
         pause = 0.0 if ended else RETRY_SECONDS if preempted else max(RETRY_SECONDS, due - time.monotonic())
         notice = signal.sigtimedwait(awaited, pause)
         preempted |= bool(notice and notice.si_signo == signal.SIGTERM)
-        receivers = handlers(child, number) if not ended and (preempted or time.monotonic() >= due) else []
-        if receivers or (preempted and number is signal.SIGTERM):  # which Slurm has given the program itself
+        is_told = bool(notice and notice.si_signo == number)  # Slurm may have given it to the program too
+        is_due = preempted or is_told or time.monotonic() >= due
+        receivers = handlers(child, number) if is_due and not ended else []
+        if receivers or is_told:
             _tell(receivers, number, mark, "preempted" if preempted else "time")
             if not ended:
                 os.waitpid(child, 0)

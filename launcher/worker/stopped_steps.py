@@ -1,7 +1,8 @@
 """Finds the attempts whose job step Slurm stopped without a signal to the worker.
 
-A preemption with a grace time, and `scancel --signal`, reach only the steps. A program may then exit 0 with
-half of its results. The only trace is Slurm's notice in the attempt's log.
+A preemption with a grace time, `scancel --signal` and `sbatch --signal` reach only the steps. A program may
+then exit 0 with half of its results. The only trace is a notice in the attempt's log: Slurm's own for
+SIGTERM, and that of rank_meter.pl for other signals.
 """
 
 import contextlib
@@ -17,6 +18,7 @@ from launcher.sweep.records import Attempt, Cause
 
 _NOTICE = re.compile(
     rb"error: (?:\*\*\* STEP \S+ ON \S+ CANCELLED|Unable to create step for job \d+: Job/step already compl)"
+    rb"|launcher: Slurm sent signal \d+ to this rank"
 )
 
 
@@ -30,7 +32,7 @@ def if_stopped(point: Point, attempt: Attempt, folder: Path) -> Attempt:
     if _is_preempted(attempt.job):
         cause, detail = Cause.PREEMPTED, "Slurm stopped its step for a preemption"
     elif attempt.cause is None and point.starts is not Start.DIRECTLY:
-        cause, detail = Cause.SIGNAL, "Slurm stopped its step, so its results may not be whole"
+        cause, detail = Cause.SIGNAL, "Slurm stopped or signalled its step, so its results may not be whole"
     else:
         return attempt
     return replace(attempt, cause=cause, detail=detail, files={}, skipped=False)

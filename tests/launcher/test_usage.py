@@ -90,8 +90,15 @@ def test_a_rank_gets_each_signal_once(tmp_path, send):
     with start_rank(tmp_path, sys.executable, "-c", program, process_group=0) as rank:
         rank.stdout.readline()
         send(rank.pid, signal.SIGUSR1)
-        assert rank.stdout.readline() == "told\n"
+        said = {rank.stdout.readline(), rank.stdout.readline()}
+        assert said == {"told\n", f"launcher: Slurm sent signal {signal.SIGUSR1:d} to this rank\n"}
         os.kill(rank.pid, signal.SIGTERM)  # which comes after any second SIGUSR1
+        assert (rank.stdout.read(), rank.wait()) == ("", 0)
+
+
+def test_a_ranks_own_signal_is_not_taken_for_one_of_slurms(tmp_path):
+    script = "trap 'exit 0' USR1; kill -USR1 $PPID; while :; do sleep 0.1; done"
+    with start_rank(tmp_path, "sh", "-c", script) as rank:
         assert (rank.stdout.read(), rank.wait()) == ("", 0)
 
 

@@ -19,6 +19,16 @@ def test_every_rank_saves_on_preemption_and_goes_on_detached(project, new_cluste
     assert "total_time" not in checkpointing.values(project)
 
 
+def test_a_signal_from_scancel_ends_a_segment(project, cluster, tmp_path):
+    project.env = cluster.env | {"CUES": str(tmp_path)}
+    command = "job.command=[${trial.python},train.py,${trial.state},2]"
+    checkpointing.install(project).run("job.shell=null", command, "resources.time=10m", "--detach")
+    project.wait_until((tmp_path / "0-1").exists)
+    cluster.run("scancel", "--signal=USR1", project.attempts()[0]["job"])
+    project.run("wait")
+    assert [attempt["cause"] for attempt in project.attempts()] == ["checkpoint", None]
+
+
 def test_a_trial_longer_than_any_allocation_goes_on_in_segments(project, cluster):
     project.env = cluster.env
     limits = ["site.max_time=1m", "resources.time=2h", "job.checkpoint.grace=42s"]

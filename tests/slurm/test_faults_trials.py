@@ -125,7 +125,7 @@ def test_preemption_goes_on_from_the_first_unfinished_trial(shared, requeue):
 
 HALF_A_RESULT = """
     if [ $trial = a1 ] && [ ! -e $CUES/armed$SLURM_PROCID ]; then
-        trap 'echo "{\\"metrics\\": {\\"time_s\\": 0.5}}" > $LAUNCHER_TRIAL_DIR/result.json; exit 0' TERM
+        trap 'echo "{\\"metrics\\": {\\"time_s\\": 0.5}}" > $LAUNCHER_TRIAL_DIR/result.json; exit 0' TERM USR2
         touch $CUES/armed$SLURM_PROCID; hang
     fi
 """
@@ -146,12 +146,13 @@ def test_a_step_that_exits_0_in_a_preemptions_grace_time_runs_again(faulty, new_
     faulty.finished_once("a1")
 
 
-def test_a_step_that_exits_0_on_a_signal_from_scancel_is_not_done(shared):
+@pytest.mark.parametrize("name", ["TERM", "USR2"])
+def test_a_step_that_exits_0_on_a_signal_from_scancel_is_not_done(shared, name):
     shared.behave(HALF_A_RESULT)
     launcher = shared.start("resources.ranks=2")
     shared.project.wait_until(lambda: len(list(shared.cues.glob("armed*"))) == 2)
-    shared.cluster.run("scancel", "--signal=TERM", shared.started("a1").job)
-    assert "Slurm stopped its step" in shared.join(launcher, status=3)
+    shared.cluster.run("scancel", f"--signal={name}", shared.started("a1").job)
+    assert "Slurm stopped or signalled its step" in shared.join(launcher, status=3)
 
 
 def test_a_script_may_end_a_step_of_its_own(shared):
