@@ -51,6 +51,7 @@ class Levels:
     values: Floats  # at those, without spikes
     cuts: Sequence[int]  # into `values`, with both ends
     penalty: float
+    measured: Floats  # the values with their spikes
 
     def medians(self) -> list[float]:
         """Return the median of each level, oldest first."""
@@ -78,10 +79,10 @@ def levels(table: Floats, errors: Floats) -> list[Levels]:
 
     `errors` are what a night's own trials say of its noise, which a short history cannot.
     """
-    packed, order = _packed(table)
-    counts = np.isfinite(packed).sum(axis=1)
+    measured, order = _packed(table)
+    counts = np.isfinite(measured).sum(axis=1)
     sigma = np.fmax(noise(table), middle(np.where(np.isfinite(table), errors, np.nan)))
-    packed = _without_spikes(packed, counts, sigma)
+    packed = _without_spikes(measured, counts, sigma)
     # Twice Schwarz's penalty, and more where the noise is estimated from few nights.
     penalty = 4 * np.log(np.maximum(counts, 8)) * (1 + 12 / np.maximum(counts, 1)) * sigma**2
     found = []
@@ -93,7 +94,8 @@ def levels(table: Floats, errors: Floats) -> list[Levels]:
             cuts = [count]
             while cuts[0]:
                 cuts.insert(0, start_of[cuts[0]])
-            found.append(Levels(order[row, :count].tolist(), packed[row, :count], cuts, float(penalty[row])))
+            nights, values = order[row, :count].tolist(), packed[row, :count]
+            found.append(Levels(nights, values, cuts, float(penalty[row]), measured[row, :count]))
     return found
 
 
@@ -108,10 +110,24 @@ def changes(series: Levels, least: float) -> list[Change]:
         for start, stop, begin, end in pieces
     ]
     found += [
-        Change(ChangeShape.STEP, series.nights[start - 1], series.nights[start], after - before)
-        for (_, _, _, before), (start, _, after, _) in pairwise(pieces)
+        _step(series, start, before, after) for (_, _, _, before), (start, _, after, _) in pairwise(pieces)
     ]
     return sorted((change for change in found if abs(change.size) > least), key=lambda change: change.last)
+
+
+def _step(series: Levels, start: int, before: float, after: float) -> Change:
+    """The step up to a level's `start`. It reaches over a spike that lies on the other level's side."""
+
+    def belies(index: int, level: float, other: float) -> bool:
+        value = series.measured[index]
+        return bool(value != series.values[index] and abs(value - other) < abs(value - level))
+
+    first, last = start - 1, start
+    while first > 0 and belies(first, before, after):
+        first -= 1
+    while last < len(series.nights) - 1 and belies(last, after, before):
+        last += 1
+    return Change(ChangeShape.STEP, series.nights[first], series.nights[last], after - before)
 
 
 def _packed(table: Floats) -> tuple[Floats, np.ndarray[tuple[int, ...], np.dtype[np.intp]]]:

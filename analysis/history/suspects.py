@@ -73,6 +73,10 @@ def find_suspects(
         first, last = series.nights[0], series.nights[-1]
         if _left_its_start(badness[row], errors[row], series.nights, normal, commits, 2 * seen.limit, seen.z):
             suspicions[row] = Suspicion(first, first, final=True)
+        elif normal.good is not None and _crept_past(
+            badness[row], past[row], normal.good, commits, seen.limit
+        ):
+            suspicions[row] = Suspicion(normal.good, normal.good, final=True)
         elif high[row]:
             excess = past[row] - seen.best_level[row]
             calm = np.flatnonzero(excess < seen.limit / 2).tolist()
@@ -191,6 +195,12 @@ def _left_its_start(
         return False
     fence = max(limit, z * math.hypot(errors[first], errors[-1]))
     return bool(min(values[previous], values[-1]) - values[first] > fence)
+
+
+def _crept_past(values: Floats, past: Floats, good: int, commits: Sequence[str | None], limit: float) -> bool:
+    """Whether a rise that a wide limit allows by itself has taken a series past it, from the night `good`."""
+    rise, in_all = values[-1] - np.nanmax(past), values[-1] - values[good]
+    return bool(commits[good] != commits[-1] and SURELY_PAST < rise < 2 * limit < in_all)
 
 
 def _stands_out(excess: Floats, previous: NDArray[np.intp], limit: float, fence: Floats) -> Flags:

@@ -45,6 +45,14 @@ def test_a_spike_or_a_missing_night_is_no_change(night):
         assert found_in(noisy([odd if index == night else 10 for index in range(30)])) == []
 
 
+def test_a_step_is_not_put_on_a_night_that_went_the_other_way():
+    values = noisy([2, 2, 8, 8, 2, 8, 2.8, 2.8, 3.8, 3.8, 3.8])
+    errors = np.full((1, len(values)), 0.01)
+    steps = changes(levels(np.log([values]), errors)[0], 0.02)
+    assert any(step.size < 0 for step in steps)
+    assert all((values[step.last] - values[step.first]) * step.size > 0 for step in steps)
+
+
 def test_a_slope_is_one_drift_and_not_a_staircase():
     (drift,) = found_in(noisy([1.003**night for night in range(60)]))
     assert drift.shape == "drift"
@@ -233,6 +241,13 @@ def test_earlier_steps_are_no_noise_that_hides_a_jump_far_past_a_wide_limit():
     for cost in (*earlier, 2, 3):
         nights.run(time=cost)
     assert nights.alarmed()[-2:] == [19, 20]
+
+
+def test_small_steps_alarm_on_the_night_that_they_pass_a_wide_limit():
+    nights = Nights(limit=1.0)
+    for cost in (1, 1, 1.5, 1.5, 1.8, 2.6, 2.6):
+        nights.run(time=cost)
+    assert nights.alarmed() == [5]
 
 
 def test_the_newer_of_two_regressions_is_mended_alone():
