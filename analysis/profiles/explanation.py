@@ -61,7 +61,7 @@ def explain(
             *sentences,
             *of_idle_threads,
             *_about_the_direction(changed, row),
-            *_about_the_ranks(ranks),
+            *_about_the_ranks(sides, ranks),
         ],
         warnings=[*begun.warnings, *_limits(sides, changed, begun.profiler)],
         baseline_stacks=mean_stacks(sides.baseline),
@@ -127,7 +127,7 @@ def _about_the_whole(
         named = {function for function in named if function.kind.works} or waits
     part = sides.difference(lambda p: [sum(s for stack, s in p.stacks.items() if charged_to(stack) & named)])
     what = "The timed blocks take" if profiler == "torch" else "The whole process takes"
-    per_rank = ", in the mean of the ranks," if len(sides.variant[0].ranks) > 1 else ""
+    per_rank = ", in the mean of the ranks," if max(sides.rank_counts) > 1 else ""
     sentences, whole = [f"{what}{per_rank} {_both(clock)}."], clock
     if _is_side_by_side(working, clock):
         whole = working
@@ -145,7 +145,12 @@ def _about_the_whole(
         _about_the_share(part.change[0], share) if changed else _about_nothing(functions, whole.baseline[0])
     )
     if share is None:
-        if changed and row.verdict in CHANGED and row.metric != "wall_time":
+        if (
+            changed
+            and row.verdict in CHANGED
+            and row.metric != "wall_time"
+            and len(set(sides.rank_counts)) == 1
+        ):
             sentences.append(
                 f"That total does not follow {plain(row.metric)}. It covers more, such as "
                 "set-up; and if the program runs for a fixed time, one function's gain is another's loss."
@@ -217,9 +222,15 @@ def _seconds(value: float, sign: str = "") -> str:
     return f"{value:{sign},.0f} s" if abs(value) >= 100 else f"{value:{sign}.3g} s"
 
 
-def _about_the_ranks(ranks: Sequence[FunctionChange]) -> Iterator[str]:
+def _about_the_ranks(sides: Sides, ranks: Sequence[FunctionChange]) -> Iterator[str]:
     numbers = sorted({change.rank or 0 for change in ranks})
-    if len(numbers) > 1:
+    before, after = sides.rank_counts
+    if before != after:
+        yield (
+            f"The baseline has {before} and the variant {after} ranks, so only their means are compared. "
+            f"What one rank does alone is up to {max(before, after)} times as long as it shows here."
+        )
+    elif len(numbers) > 1:
         yield (
             f"Ranks {listed(list(map(str, numbers)))} changed in ways of their own. One that only waits "
             "for another may show that in the function that communicates."

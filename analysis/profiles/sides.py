@@ -91,6 +91,11 @@ class Sides:
         return self.between(first.mean(axis=1), second.mean(axis=1), self.grain / ranks if sampled else 0.0)
 
     @property
+    def rank_counts(self) -> tuple[int, int]:
+        """The number of profiled ranks in the baseline and in the variant."""
+        return len(self.baseline[0].ranks), len(self.variant[0].ranks)
+
+    @property
     def grain(self) -> float:
         """The seconds that one sample stands for."""
         trials = (*self.baseline, *self.variant)

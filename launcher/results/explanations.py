@@ -126,6 +126,11 @@ def _profiled(results: SweepResults, standing: PointTrials, measured: MeasuredPo
     if profiling.kind is ProfilerKind.PY_SPY and 0 < reasons[empty] <= len(attempts) / 4:
         missed = count(reasons.pop(empty), "trial")
         found.notes = [f"{label}: py-spy missed {missed}, as it can on a busy node. The others are used."]
+    if found.trials and (seen := len(found.trials[0].ranks)) < point.resources.ranks:
+        found.notes.append(
+            f"{label}: only {seen} of its {point.resources.ranks} ranks left a profile, "
+            "so a change in another is not seen."
+        )
     found.faults = [f"{label} has no profile of {count(n, 'trial')}: {why}." for why, n in reasons.items()]
     if measured.failure:
         found.faults.append(

@@ -220,6 +220,14 @@ def test_a_huge_slowdown_keeps_its_digits():
     assert "0.00282x (0.00215 to 0.00369)" in found.findings[0]
 
 
+def test_it_says_that_sides_with_other_numbers_of_ranks_show_only_means():
+    rng, work = np.random.default_rng(0), {(own("solve"),): 1.0}
+    shared = {(own("solve"),): 0.25}
+    found = explained(side(rng, work), side(rng, shared | {(own("gather"),): 1.5}, shared, shared, shared))
+    assert "up to 4 times as long" in found.findings[-1]
+    assert not any("set-up" in text for text in found.findings)
+
+
 def test_two_trials_give_no_table():
     rng = np.random.default_rng(7)
     found = explained(side(rng, USUAL, rounds=2), side(rng, {(MAIN,): 9.0}))
