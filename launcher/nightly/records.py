@@ -133,15 +133,25 @@ class Night:
         reasons, subjects = {outcome.reason for outcome in self.outcomes or ()}, {}
         if any(alarm.kind is AlarmKind.WRONG and not alarm.only_changed for alarm in self.alarms):
             subjects[AlarmKind.WRONG] = "a wrong answer, or for points that disagree"
+        if any(alarm.kind is AlarmKind.SLOWER and not alarm.slower for alarm in self.alarms):
+            subjects[AlarmKind.SLOWER] = "what is past its limit"
+        is_incomplete = any(
+            alarm.kind is AlarmKind.INCOMPLETE and not alarm.rewritten for alarm in self.alarms
+        )
+        has_gaps = self.pointers or any(reason.alarm is AlarmKind.INCOMPLETE for reason in reasons)
         if Reason.FAILED in reasons or (Reason.SKIPPED in reasons and Reason.COMPARED not in reasons):
             subjects[AlarmKind.INCOMPLETE] = "what did not run"
+        elif is_incomplete and reasons and not has_gaps:
+            subjects[AlarmKind.INCOMPLETE] = "what could not be checked"
         return {kind: f"That does not end the alarm for {subject}." for kind, subject in subjects.items()}
 
     @property
     def accepted_label(self) -> str:
         """The night in a few words, once it has been accepted."""
         worst = next(iter(self.lasting), None)
-        return f"{worst}, which accepting does not end" if worst else f"{self.word}, and accepted"
+        if worst is None:
+            return f"{self.word}, and accepted"
+        return f"{'past a limit' if worst is AlarmKind.SLOWER else worst}, which accepting does not end"
 
     def reason_of(self, subject: str | OutputKey) -> Reason | None:
         """Return the reason that the night gave a point or an output, if any."""

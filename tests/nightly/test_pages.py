@@ -220,6 +220,16 @@ def test_a_night_looks_settled_only_if_accepting_it_ends_its_alarm(show, tab, co
     assert ("does not end the alarm" in tab.inner_text("#nights")) != ended
 
 
+def test_a_metric_that_no_night_has_had_is_not_settled_by_accepting():
+    world = World()
+    world.rules = replace(world.rules, metrics=("time", "absent"))
+    world.commit(Code())
+    world.night()
+    world.accept()
+    assert world.overview().label == "incomplete, which accepting does not end"
+    assert world.night().state == "incomplete"
+
+
 @pytest.mark.parametrize("mended", [False, True])
 def test_a_regression_that_was_mended_is_not_said_to_be_accepted(show, tab, mended):
     world = lived(Code(), Code({"time": 2}), Code({"time": 1 if mended else 2}))
