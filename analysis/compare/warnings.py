@@ -59,8 +59,10 @@ def _note_unmatched(notes: Notes, sides: Sequence[Side], question: Question) -> 
     for side in (side for side in sides if side.metrics and not side.absent):
         names = [n for n in side.point.extracted if question.metrics is None or n in question.metrics]
         for name in unmatched_metrics([side], names)[0]:
-            remedy = f"where that is right, set job.extract.{name}.better to null in sweep.rules"
-            text = f"not checked: job.extract.{name} matched nothing; {remedy}"
+            text = (
+                f"not checked: job.extract.{name} matched nothing; if it is gone for good, remove that "
+                f"entry; if only some points have it, set job.extract.{name}.better to null in sweep.rules"
+            )
             notes.add("rows that are not checked", text, point_label(side.point.params))
             found = True
     return found
