@@ -30,6 +30,7 @@ while segment < int(sys.argv[2]) and not told:
 if told and "FORGETS" not in os.environ:
     time.sleep(float(os.environ.get("SAVING", 0)))
     state.write_text(str(segment))
+assert len(told) < 2, "it got its signal twice"
 print("stopping" if told else "finished", segment)
 if rank == "0":
     metrics = {"step_time": {"values": [segment] * 2, "unit": "s"}}

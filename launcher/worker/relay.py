@@ -57,11 +57,13 @@ def main(name: str, seconds: str, mark: str, *command: str) -> int:
         pause = 0.0 if ended else RETRY_SECONDS if preempted else max(RETRY_SECONDS, due - time.monotonic())
         notice = signal.sigtimedwait(awaited, pause)
         preempted |= bool(notice and notice.si_signo == signal.SIGTERM)
-        is_told = bool(notice and notice.si_signo == number)  # Slurm may have given it to the program too
-        is_due = preempted or is_told or time.monotonic() >= due
+        sender = notice.si_pid if notice and notice.si_signo == number else None
+        is_due = preempted or sender is not None or time.monotonic() >= due
         receivers = handlers(child, number) if is_due and not ended else []
-        if receivers or is_told:
-            _tell(receivers, number, mark, "preempted" if preempted else "time")
+        if receivers or sender is not None:
+            # The rank's meter passes on only what the program lacks. Any other sender has reached it too.
+            lacking = receivers if sender in (None, os.getppid()) else []
+            _tell(lacking, number, mark, "preempted" if preempted else "time")
             if not ended:
                 os.waitpid(child, 0)
             while any(map(_is_running, receivers)):  # they may outlive a shell around them

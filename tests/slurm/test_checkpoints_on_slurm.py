@@ -20,7 +20,7 @@ def test_every_rank_saves_on_preemption_and_goes_on_detached(project, new_cluste
 
 
 def test_a_signal_from_scancel_ends_a_segment(project, cluster, tmp_path):
-    project.env = cluster.env | {"CUES": str(tmp_path)}
+    project.env = cluster.env | {"CUES": str(tmp_path), "SAVING": "1"}
     command = "job.command=[${trial.python},train.py,${trial.state},2]"
     checkpointing.install(project).run("job.shell=null", command, "resources.time=10m", "--detach")
     project.wait_until((tmp_path / "0-1").exists)
