@@ -9,6 +9,7 @@ from analysis.errors import InputError
 from launcher.config import hydra_keys
 from launcher.config.hydra_adapter import HydraError, HydraLoader
 from launcher.config.spelling import AMBIGUOUS, matching
+from launcher.config.tree import RESERVED
 
 MAX_POINTS = 100_000
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\$\{[^}]*\}|[^,\[\]{}()'"]+""")
@@ -26,32 +27,42 @@ class Setting:
 
 
 def parse(texts: Sequence[str], loader: HydraLoader) -> list[Setting]:
-    """Parse overrides into one setting a key. As in Hydra, the last wins and keeps the first one's place."""
-    settings = {}
-    for text in texts:
-        if setting := _parse(text, loader):
-            settings[setting.key, setting.prefix == "~"] = setting
-    return list(settings.values())
+    """Parse overrides into settings. As in Hydra, a key's last value wins and keeps the first one's place."""
+    settings: list[Setting] = []
+    for setting in filter(None, (_parse(text, loader) for text in texts)):
+        place = _replaced_by(setting, settings)
+        settings[place : place + 1] = [setting]
+    return settings
 
 
 def amend(settings: Sequence[Setting], extra: Sequence[Setting]) -> list[Setting]:
-    """Apply the overrides of `resume`: values for a swept key are added, and any other key is replaced.
-
-    A key's old place will not do if a later setting touches it, as `~compare.parity` does its entries.
-    """
+    """Apply the overrides of `resume`: values for a swept key are added, and any other key is replaced."""
     amended = list(settings)
     for setting in extra:
-        related = [(place, old) for place, old in enumerate(amended) if _overlap(old.key, setting.key)]
-        swept = [(place, old) for place, old in related if old.swept and old.key == setting.key]
-        place, old = next(iter(swept or related[-1:]), (0, None))
-        if old and swept:
+        place = _replaced_by(setting, amended)
+        for old in amended[place : place + 1]:
             added = [value for value in setting.values if not matching(value, list(old.values))]
-            amended[place] = replace(old, values=(*old.values, *added))
-        elif old and (old.key, old.prefix == "~") == (setting.key, setting.prefix == "~"):
-            amended[place] = replace(setting, prefix=old.prefix)
-        else:
-            amended.append(setting)
+            kept = replace(old, values=(*old.values, *added))
+            setting = kept if old.swept else replace(setting, prefix=old.prefix)
+        amended[place : place + 1] = [setting]
     return amended
+
+
+def _replaced_by(setting: Setting, settings: Sequence[Setting]) -> int:
+    """The place of the earlier setting that this one replaces, or the end if there is none.
+
+    The launcher's own keys apply in order: a mapping merges into what is there, and an entry that is set
+    after its section has changed, as by `~compare.parity`, comes after that change.
+    """
+    for place, old in enumerate(settings):
+        if (old.key, old.prefix == "~") != (setting.key, setting.prefix == "~"):
+            continue
+        if old.swept or setting.swept or setting.key.partition(".")[0] not in RESERVED:
+            return place
+        is_last = not any(_overlap(later.key, setting.key) for later in settings[place + 1 :])
+        if is_last and not isinstance(setting.values[0], dict):
+            return place
+    return len(settings)
 
 
 def _overlap(first: str, second: str) -> bool:

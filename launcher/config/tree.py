@@ -75,6 +75,8 @@ def override(tree: Tree, prefix: str, key: str, value: Any) -> Tree:
     old = lookup(tree, key)
     reserved = key.partition(".")[0] in RESERVED
     if prefix == "~":
+        if key in ("build", "resources", "sweep", "compare"):
+            raise InputError(f"Cannot delete all of {key}. Delete its keys one by one, with ~{key}.KEY.")
         if old is ABSENT or old is None or (value is not None and value != old):
             raise InputError(f"Cannot delete {key}: it is not set{'' if value is None else f' to {value}'}.")
         value = None if reserved and key.count(".") < 2 else ABSENT

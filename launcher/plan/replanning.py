@@ -42,6 +42,9 @@ def replan(folder: SweepFolder, plan: Plan, overrides: Sequence[str], current_co
     planner = Planner(request, frozen, "local" if plan.local else "slurm", plan.auto_device)
     changed = planner.keys_of(overrides)
     _refuse_other_layout(plan, changed)
+    for setting in planner.config.parse(overrides):
+        if setting.prefix == "~" and setting.key in plan.points[0].params:
+            raise InputError(f"resume cannot delete {setting.key}, which is swept. Launch a new sweep.")
     configs = _configs(plan, planner.config, changed)
     kept = None if "iterations" in changed else plan.strategy
     is_plain = kept is not None and not plan.comparing.is_study and kept.name != AUTO.name
@@ -54,7 +57,7 @@ def replan(folder: SweepFolder, plan: Plan, overrides: Sequence[str], current_co
     if reading_config != plan.reading_config:
         changed += [
             *READING,
-            *(["compare."] if planned.comparing != frozen_question or plan.reading_config else []),
+            *(["compare"] if planned.comparing != frozen_question or plan.reading_config else []),
         ]
     rereads = any(key.startswith(READING) for key in changed)
     known = [] if current_code else [*plan.points, *plan.builds]
@@ -242,7 +245,7 @@ def _strategy(plan: Plan, planned: DraftPlan) -> Strategy | None:
 def _with_settings(plan: Plan, planned: DraftPlan, changed: Collection[str]) -> Plan:
     """The seed and the question stay as they were, unless the overrides name them."""
     seed = planned.scheduling.seed if "sweep.seed" in changed else plan.scheduling.seed
-    same_question = plan.comparing.axis and not any(key.startswith("compare.") for key in changed)
+    same_question = plan.comparing.axis and not any(key.startswith("compare") for key in changed)
     comparing = replace(planned.comparing, stopping=plan.comparing.stopping)
     return replace(
         plan,

@@ -52,12 +52,9 @@ def relaunch_command(folder: SweepFolder, plan: Plan, changes: Sequence[str] = (
     """
     request, swept = plan.request, plan.points[0].params
     typed = (re.sub(r"^\+*(~?)hydra\.sweeper\.", r"\1", text) for text in request.amendments)
-    amended: dict[str, str] = {}
-    for text in typed:
-        if key := _key(text):
-            amended.pop(key, None)  # it goes after any setting of the section that it is in
-            amended[key] = text
-    settings = [text.lstrip("+") for key, text in amended.items() if key not in swept and can_change(key)]
+    keyed = [(key, text) for text in typed if (key := _key(text))]
+    amended = dict(keyed)
+    settings = [text.lstrip("+") for key, text in keyed if key not in swept and can_change(key)]
     is_usual = locate.has_default_place(folder, Path(request.project))
     axis = plan.comparing.axis
     if axis and not request.against and any(key in swept and key != axis for key in amended):
@@ -65,17 +62,22 @@ def relaunch_command(folder: SweepFolder, plan: Plan, changes: Sequence[str] = (
     texts = [*settings, *changes, *([] if is_usual else ["sweep.dir=."])]
     words = [_with_every_value(word, plan) for word in launch_command(plan)]
     new_keys = (key for key in amended if key in swept and key not in map(_key, words))
-    added: dict[str | None, str] = {key: _with_every_value(amended[key], plan) for key in new_keys}
-    added |= {_key(text): text for text in (map(_for_the_sweeper, texts) if request.app else texts)}
+    added = [_with_every_value(amended[key], plan) for key in new_keys]
+    added += map(_for_the_sweeper, texts) if request.app else texts
     # Hydra takes its overrides only side by side.
     end = max((place + 1 for place, word in enumerate(words) if _key(word)), default=len(words))
-    words = [*(word for word in words[:end] if _key(word) not in added), *added.values(), *words[end:]]
-    return f"cd {shlex.quote(request.project)} && {shlex.join(words)}"
+    first, rest = words[:end], words[end:]
+    for text in added:
+        builds_on_others = text.startswith("~") or "={" in text  # a deletion, or a mapping that is merged
+        first = [*(word for word in first if builds_on_others or _key(word) != _key(text)), text]
+    return f"cd {shlex.quote(request.project)} && {shlex.join([*first, *rest])}"
 
 
 def _for_the_sweeper(text: str) -> str:
-    """One of our settings as a Hydra program takes it. A `~` would leave what its command sets."""
-    return f"++hydra.sweeper.{_key(text)}=null" if text.startswith("~") else f"++hydra.sweeper.{text}"
+    """One of our settings as a Hydra program takes it. Only an entry of a mapping can be deleted there."""
+    if not text.startswith("~"):
+        return f"++hydra.sweeper.{text}"
+    return f"~hydra.sweeper.{text[1:]}" if text.count(".") > 1 else f"++hydra.sweeper.{_key(text)}=null"
 
 
 def _with_every_value(word: str, plan: Plan) -> str:

@@ -106,7 +106,8 @@ def _warn(
             f"This sweep runs {listed(refs)} as git has it, so --current-code takes no edit of your files. "
             "For those, launch a new sweep."
         )
-    for_trials = [text for text in overrides if not text.lstrip("+~").startswith(_FOR_RESULTS)]
+    keys = {text: text.lstrip("+~").removeprefix("hydra.sweeper.") for text in overrides}
+    for_trials = [text for text, key in keys.items() if not key.startswith(_FOR_RESULTS)]
     if situation.complete and not situation.owes_next_step and not offers and (for_trials or rerun):
         how = "" if for_trials else " with the present code and resources"
         said.append(f"Every trial is done{how}, so {' '.join(for_trials) or '--rerun'} has no effect.")

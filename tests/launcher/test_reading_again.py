@@ -79,6 +79,21 @@ def test_the_last_word_on_a_check_counts_however_often_it_was_changed(solver):
         solver.run("resume", check, status=1)
 
 
+def test_a_mapping_merges_into_the_checks_before_it(solver):
+    solver.config(CONFIG.replace("solved  in", "solved in"))
+    solver.run("-m", "size=1,2")
+    solver.run("resume", "compare={fail_over:10%}", status=1)
+    missed, met = (
+        "compare.reference={solve:{value:1s,tolerance:1%}}",
+        "compare.reference={wall_time:{value:1h}}",
+    )
+    solver.run("resume", "compare.fail_over=null", missed, status=1)
+    solver.run("resume", met, status=1)
+    solver.run("-m", "size=1,2", missed, met, status=1)
+    for deletion in ("~size", "~compare", "~resources"):
+        assert "annot delete" in solver.run("resume", deletion, status=2).stderr
+
+
 def test_a_limit_comes_back_with_the_config_whatever_else_was_edited(solver):
     config = CONFIG.replace("solved  in", "solved in") + "compare: {fail_over: 10%}"
     solver.config(config)
