@@ -46,6 +46,7 @@ def test_back_a_reload_and_a_shared_link_show_what_was_chosen(visit):  # noqa: F
 
 def test_a_shared_link_opens_at_the_control_that_was_used(visit):  # noqa: F811
     page = visit(scenes.messages())
+    page.locator("nav").get_by_text("Results").click()
     page.get_by_role("button", name="Next").click()
     address = page.url
     page.goto("about:blank")

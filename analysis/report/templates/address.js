@@ -23,12 +23,13 @@ function spellAddress(section, values) {
 
 function saveControls(group) {
   const { section, values } = parseAddress(location.hash);
+  const before = String(values);
   for (const { name, control, initial } of group.fields) {
     if (readControl(control) === initial) values.delete(name);
     else values.set(name, readControl(control));
   }
-  const own = String(values) && group.fields[0].control.closest("section")?.id;
-  const hash = spellAddress(section || own || "", values);
+  const own = String(values) !== before && group.fields[0].control.closest("section")?.id;
+  const hash = spellAddress(own || section, values);
   if (hash !== (location.hash || "#")) history.replaceState(history.state, "", hash);
 }
 
