@@ -51,7 +51,7 @@ class Levels:
     values: Floats  # at those, without spikes
     cuts: Sequence[int]  # into `values`, with both ends
     penalty: float
-    measured: Floats  # the values with their spikes
+    spikes: Flags  # the values that were replaced
 
     def medians(self) -> list[float]:
         """Return the median of each level, oldest first."""
@@ -95,7 +95,7 @@ def levels(table: Floats, errors: Floats) -> list[Levels]:
             while cuts[0]:
                 cuts.insert(0, start_of[cuts[0]])
             nights, values = order[row, :count].tolist(), packed[row, :count]
-            found.append(Levels(nights, values, cuts, float(penalty[row]), measured[row, :count]))
+            found.append(Levels(nights, values, cuts, float(penalty[row]), values != measured[row, :count]))
     return found
 
 
@@ -116,16 +116,11 @@ def changes(series: Levels, least: float) -> list[Change]:
 
 
 def _step(series: Levels, start: int, before: float, after: float) -> Change:
-    """The step up to a level's `start`. It reaches over a spike that lies on the other level's side."""
-
-    def belies(index: int, level: float, other: float) -> bool:
-        value = series.measured[index]
-        return bool(value != series.values[index] and abs(value - other) < abs(value - level))
-
+    """The step up to a level's `start`. It reaches over spikes, which may belong to either level."""
     first, last = start - 1, start
-    while first > 0 and belies(first, before, after):
+    while first > 0 and series.spikes[first]:
         first -= 1
-    while last < len(series.nights) - 1 and belies(last, after, before):
+    while last < len(series.nights) - 1 and series.spikes[last]:
         last += 1
     return Change(ChangeShape.STEP, series.nights[first], series.nights[last], after - before)
 

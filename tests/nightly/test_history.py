@@ -53,6 +53,11 @@ def test_a_step_is_not_put_on_a_night_that_went_the_other_way():
     assert all((values[step.last] - values[step.first]) * step.size > 0 for step in steps)
 
 
+def test_a_step_beside_a_spike_spans_both_nights():
+    (step,) = found_in(noisy([10] * 8 + [20] + [13] * 8))
+    assert (step.first, step.last) == (7, 9)
+
+
 def test_a_slope_is_one_drift_and_not_a_staircase():
     (drift,) = found_in(noisy([1.003**night for night in range(60)]))
     assert drift.shape == "drift"
