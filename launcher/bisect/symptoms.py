@@ -1,6 +1,7 @@
 """How the bad end of a bisection differs from the good one, and whether a measured commit does too."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from enum import StrEnum
 from analysis.compare.comparison import fails
 from analysis.model.results import Row, Verdict
 from launcher.bisect.findings import Blame, Fault, log_slowdown
-from launcher.bisect.pair_result import FEWEST_ROUNDS, Pair
+from launcher.bisect.pair_result import FEWEST_ROUNDS, Pair, reported_wrong
 from launcher.bisect.series import SeriesKey, point_key, series_key
 
 # Shares of the whole slowdown. A commit is bad from the first on, which is less than a half so that the
@@ -135,6 +136,7 @@ class Wrong(Symptom):
     """Answers that are wrong, by the program's own word or against the good commit's."""
 
     parts: Collection[tuple[str, str]]  # each a point and a benchmark
+    silent: Collection[str] = ()  # points that only differ; the program's own word is another fault there
 
     @property
     def points(self) -> set[str]:
@@ -147,7 +149,8 @@ class Wrong(Symptom):
             return Mark.BAD
         rows = [row for row in pair.rows if _part(row) in self.parts]
         unmeasured = {_part(row) for row in rows} - {_part(row) for row in rows if row.value is not None}
-        if not rows or unmeasured or self.points & {*pair.doubts, *pair.unchecked}:
+        unknown = {*pair.doubts, *pair.unchecked, *self._otherwise_wrong(pair)}
+        if not rows or unmeasured or self.points & unknown:
             return Mark.BROKEN
         return Mark.GOOD
 
@@ -158,12 +161,16 @@ class Wrong(Symptom):
     def after(self, own: Pair) -> Symptom | None:
         """Return the answers that a step left right, if it made others wrong."""
         others = set(self.parts) - _wrong_parts(own)
-        return Wrong(others) if others and others != set(self.parts) else None
+        return replace(self, parts=others) if others and others != set(self.parts) else None
 
     def rest(self, pair: Pair) -> Symptom | None:
         """Return those of the answers that are wrong in this pair, if any."""
-        parts = _wrong_parts(pair) & set(self.parts)
-        return Wrong(parts) if parts else None
+        other = self._otherwise_wrong(pair)
+        parts = {part for part in _wrong_parts(pair) & set(self.parts) if part[0] not in other}
+        return replace(self, parts=parts) if parts else None
+
+    def _otherwise_wrong(self, pair: Pair) -> set[str]:
+        return set(self.silent).intersection(reported_wrong(pair.newer.values()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -220,7 +227,7 @@ def symptoms(ends: Pair, limit: float) -> dict[Fault, Symptom]:
     """
     found: dict[Fault, Symptom] = {}
     if parts := _wrong_parts(ends):
-        found[Fault.WRONG] = Wrong(parts)
+        found[Fault.WRONG] = Wrong(parts, ends.newer.keys() - reported_wrong(ends.newer.values()).keys())
     rows = [row for row in ends.rows if row.verdict is Verdict.SLOWER and row.gates]
     large = [row for row in rows if fails(row, limit)]
     if slower := _slower(large if large or parts or ends.broken else rows, limit):
@@ -241,6 +248,11 @@ def reasons(by_point: Mapping[str, str]) -> list[str]:
     return [f"{point}: {reason}" if point else reason for point, reason in by_point.items()]
 
 
+def exception_in(failure: str) -> str:
+    """Return the last exception that a failure's text names, such as `KeyError`, or an empty text."""
+    return "".join(re.findall(r"\b[A-Z]\w*(?:Error|Exception)(?=:)", failure)[-1:])
+
+
 def _slower(rows: Sequence[Row], limit: float) -> Slower | None:
     clearest = sorted(rows, key=lambda row: row.high or 0)
     return Slower({series_key(row): log_slowdown(row.speedup) for row in clearest}, limit) if rows else None
@@ -255,5 +267,5 @@ def _wrong_parts(pair: Pair) -> set[tuple[str, str]]:
 
 
 def _causes(pair: Pair) -> dict[str, str]:
-    """Return each broken point's cause, such as `build` or `signal`, with which its failure's text starts."""
-    return {point: why.partition(":")[0] for point, why in pair.broken.items()}
+    """Return each broken point's cause, such as `build` or `signal`, and any exception that it ended with."""
+    return {point: f"{why.partition(':')[0]} {exception_in(why)}" for point, why in pair.broken.items()}

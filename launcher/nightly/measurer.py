@@ -14,7 +14,7 @@ from launcher.bisect.findings import Fault
 from launcher.bisect.pair_result import Pair
 from launcher.bisect.pairs import Pairs, folder_suffix
 from launcher.bisect.rounds import Purpose, RoundsRule
-from launcher.bisect.symptoms import symptoms, within
+from launcher.bisect.symptoms import exception_in, symptoms, within
 from launcher.nightly.checks.context import Rerun
 from launcher.nightly.folder import NightlyFolder
 from launcher.nightly.history import reader
@@ -117,6 +117,10 @@ class NightMeasurer:
             return alarm
         series = [slowdown.series for slowdown in alarm.slower]
         points = {*alarm.points, *(key.point for key in series)}
+        if (
+            ends and bisect and not points <= ends.newer.keys()
+        ):  # a point that is wrong by itself was not in it
+            ends = None
         ends = ends or self._pairs.attempt(good, bad, points, 1, RoundsRule(Purpose.ENDS, self._pairs.limit))
         symptom = symptoms(within(ends, alarm.points, series), self._pairs.limit).get(_FAULTS[alarm.kind])
         if not symptom:
@@ -156,5 +160,5 @@ def _as_before(alarm: Alarm, night: Night, before: Night | None) -> Alarm | None
 
 
 def _gist(details: Sequence[str]) -> list[str]:
-    """Return an alarm's details without the words and paths of logs, which can differ each night."""
-    return [re.sub(rf"({LOG_ENDS}| \(see ).*", "", text) for text in details]
+    """Return an alarm's details with only each log's exception, since its other words can vary."""
+    return [re.sub(rf"({LOG_ENDS}| \(see ).*", "", text) + exception_in(text) for text in details]

@@ -112,6 +112,18 @@ def test_a_gradual_change_is_never_shown_as_one_commit():
     assert "Beyond the confirmed steps" in left[0]
 
 
+@pytest.mark.parametrize(
+    ("mended", "stands"),
+    [
+        (Code(says_wrong=True), Code(answer=41)),
+        (Code(fails="error: its log ends: KeyError: 1"), Code(fails="error: its log ends: ImportError: x")),
+    ],
+)
+def test_a_fault_that_was_mended_is_not_blamed_for_another(mended, stands):
+    (blame,), _, _ = bisect(World(), [Code(), *[mended] * 4, Code(), stands])
+    assert (blame.commit, blame.confirmed) == ("c6", True)
+
+
 def test_each_point_gets_its_own_commit_for_its_own_fault():
     def at(index):
         return {
