@@ -60,7 +60,7 @@ class Alarm:
     profile: TopFunctions | None = None  # of the two ends, with --explain, where no culprit has its own
     commits: Sequence[NewCommit] = ()  # the first of those after `good`, oldest first
     commit_count: int | None = None  # of all those; unknown in older nights, and if `rewritten`
-    only_changed: bool = False  # outputs differ from earlier ones, and nothing is wrong by itself
+    lasts: bool | None = None  # it has a cause that accepting the night does not end; None if unknown
 
     @property
     def blames(self) -> Sequence[Blame]:
@@ -131,17 +131,13 @@ class Night:
     def lasting(self) -> dict[AlarmKind, str]:
         """The kinds of alarm that accepting the night does not end, the worst first, each with a sentence."""
         reasons, subjects = {outcome.reason for outcome in self.outcomes or ()}, {}
-        if any(alarm.kind is AlarmKind.WRONG and not alarm.only_changed for alarm in self.alarms):
+        if any(alarm.kind is AlarmKind.WRONG and alarm.lasts is not False for alarm in self.alarms):
             subjects[AlarmKind.WRONG] = "a wrong answer, or for points that disagree"
         if any(alarm.kind is AlarmKind.SLOWER and not alarm.slower for alarm in self.alarms):
             subjects[AlarmKind.SLOWER] = "what is past its limit"
-        is_incomplete = any(
-            alarm.kind is AlarmKind.INCOMPLETE and not alarm.rewritten for alarm in self.alarms
-        )
-        has_gaps = self.pointers or any(reason.alarm is AlarmKind.INCOMPLETE for reason in reasons)
         if Reason.FAILED in reasons or (Reason.SKIPPED in reasons and Reason.COMPARED not in reasons):
             subjects[AlarmKind.INCOMPLETE] = "what did not run"
-        elif is_incomplete and reasons and not has_gaps:
+        elif any(alarm.kind is AlarmKind.INCOMPLETE and alarm.lasts for alarm in self.alarms):
             subjects[AlarmKind.INCOMPLETE] = "what could not be checked"
         return {kind: f"That does not end the alarm for {subject}." for kind, subject in subjects.items()}
 

@@ -248,3 +248,25 @@ def test_a_reader_that_is_corrected_causes_no_alarm_and_keeps_the_baseline(bench
     bench.commit("Slow", cost=1500)
     assert "Put/keys-1000 time: 50.0% worse" in bench.night(status=1)
     assert [s["values"] for s in bench.history()["series"] if s["metric"] == "time"] == [[1000, 1000, 1500]]
+
+
+def test_accepting_points_that_disagree_does_not_make_their_mend_a_fault(bench):
+    bench.project.config(f"v: a\n{CONFIG}".replace("env: {", 'env: {V: "${v}", '))
+    bench.commit(**{"bench.sh": PROGRAM.replace("cat answer", "cat answer$V"), "answera": 42, "answerb": 42})
+    bench.add(sweep=["v=a,b", "compare.axis=v", "sweep.report=false"])
+    bench.night()
+    bench.commit(answerb=41)
+    assert "history accept" not in bench.night(status=1)
+    bench.project.run("history", "accept", "perf")
+    bench.commit(answerb=42)
+    bench.night()
+
+
+def test_a_point_that_says_it_is_wrong_is_bisected_beside_one_whose_output_changed(bench):
+    bench.project.config(f"v: a\n{CONFIG}".replace("env: {", 'forbid: FAILED\n  env: {V: "${v}", '))
+    bench.commit(**{"bench.sh": PROGRAM + "cat check$V", "checka": "", "checkb": ""})
+    bench.add("--bisect", sweep=["v=a,b", "compare.axis=v", "sweep.report=false"])
+    bench.night()
+    first, second = bench.commit("Check", checkb="FAILED"), bench.commit("Round", answer=41)
+    told = bench.night(status=1)
+    assert f"commit: {first[:12]} Check" in told and f"commit: {second[:12]} Round" in told

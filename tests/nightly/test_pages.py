@@ -15,8 +15,8 @@ from playwright.sync_api import expect
 from launcher.bisect.findings import Blame, SlowerFunction, TopFunctions
 from launcher.nightly import pages
 from launcher.nightly.folder import NightlyFolder
-from launcher.nightly.records import NewCommit
-from launcher.nightly.report import summary, terminal
+from launcher.nightly.records import Alarm, NewCommit
+from launcher.nightly.report import alarms, summary, terminal
 from tests.nightly.conftest import CONFIG
 from tests.nightly.world import Code, World
 from tests.report.test_page import browser  # noqa: F401
@@ -220,10 +220,11 @@ def test_a_night_looks_settled_only_if_accepting_it_ends_its_alarm(show, tab, co
     assert ("does not end the alarm" in tab.inner_text("#nights")) != ended
 
 
-def test_a_metric_that_no_night_has_had_is_not_settled_by_accepting():
-    world = World()
-    world.rules = replace(world.rules, metrics=("time", "absent"))
-    world.commit(Code())
+@pytest.mark.parametrize("costs", [{"time": 1, "other": 1}, {"time": 1}], ids=["alone", "beside a gap"])
+def test_a_metric_that_no_night_has_had_is_not_settled_by_accepting(costs):
+    world = lived(Code({"time": 1, "other": 1}))
+    world.rules = replace(world.rules, metrics=("time", "other", "absent"))
+    world.commit(Code(costs))
     world.night()
     world.accept()
     assert world.overview().label == "incomplete, which accepting does not end"
@@ -254,6 +255,13 @@ def test_a_regression_that_is_mended_in_part_shows_only_the_rest_as_open(show, t
     assert "gone/report.html" not in tab.content()
     tab.click(".notice a")
     expect(tab.locator("tbody tr", has_text="since mended")).to_contain_text("solve")
+
+
+def test_a_limit_beside_a_blamed_commit_does_not_deny_the_blame():
+    night = lived(Code(), Code({"time": 2})).nights[1]
+    blamed = replace(night.alarms[0], blame=Blame([night.commit], confirmed=True))
+    night = replace(night, subject="Guilty", alarms=[blamed, Alarm(blamed.kind, ["past its reference"])])
+    assert alarms.caption(night) == "Guilty"
 
 
 def test_a_repeated_alarm_names_the_night_that_had_it_first(show, tab):

@@ -163,7 +163,8 @@ class EarlierNights:
                 said = night.reason_of(output)
                 there = not night.outcomes or said not in (None, Reason.ABSENT, Reason.WAIVED, Reason.SPOILED)
                 good = said is Reason.COMPARED
-                anew = said in (Reason.FIRST, Reason.NOT_THE_CODE) or (there and self.accepted(night))
+                taken = there and self.accepted(night) and night.reason_of(output.point) is not Reason.WRONG
+                anew = said in (Reason.FIRST, Reason.NOT_THE_CODE) or taken
             if anew:
                 found = [night]
             elif good:

@@ -229,7 +229,7 @@ def _not_the_code(review: NightReview, changes: Sequence[_Change]) -> None:
                     *machine.contrast(older, rerun.points[point]),
                 ]
                 alarm = Alarm(AlarmKind.WRONG, details, [point], [point], sweep=rerun.sweep, machine=True)
-                review.alarms.append(replace(alarm, only_changed=True))
+                review.alarms.append(replace(alarm, lasts=False))
             else:
                 _unconfirmed(review, change, rerun.failure or "did not do so when it was measured again")
 
@@ -261,4 +261,4 @@ def _raise_alarms(
         sweep = next((evidence[point][1] for point in wrong if point in evidence), None)
         differing = [point for point in wrong if point in outputs]
         alarm = Alarm(AlarmKind.WRONG, reasons(wrong), list(wrong), differing, good=good, sweep=sweep)
-        review.alarms.append(replace(alarm, only_changed=lasting.isdisjoint(wrong)))
+        review.alarms.append(replace(alarm, lasts=not lasting.isdisjoint(wrong)))

@@ -44,6 +44,8 @@ def review_night(
     outputs.check_outputs(review, own)
     _check_series(review, sides)
     unchecked = [*limits.check_limits(review, own), *_never_measured(review, sides, own.question)]
+    if not unchecked and own.exit_status == 3 and not (own.fleet and own.fleet.untested):
+        unchecked = list(own.warnings) or ["The night's own sweep is incomplete."]
 
     outcomes = grouped(review.statuses)
     night, alarms = review.night, review.alarms
@@ -53,9 +55,11 @@ def review_night(
         last = review.past.last_good(broken, broken=True) if broken else None
         good = last.commit if last and last.commit != night.commit else None
         evidence = None if failed else review.unsettled_by
-        alarms.append(Alarm(AlarmKind.INCOMPLETE, list(map(str, gaps)), failed, good=good, sweep=evidence))
-    elif unchecked or (own.exit_status == 3 and not (own.fleet and own.fleet.untested)):
-        alarms.append(Alarm(AlarmKind.INCOMPLETE, unchecked or own.warnings))
+        details = [*map(str, gaps), *([] if failed else unchecked)]
+        alarm = Alarm(AlarmKind.INCOMPLETE, details, failed, good=good, sweep=evidence)
+        alarms.append(replace(alarm, lasts=bool(failed or unchecked)))
+    elif unchecked:
+        alarms.append(Alarm(AlarmKind.INCOMPLETE, unchecked, lasts=True))
     notes = [
         f"{'Changed' if outcome.reason is Reason.NOT_THE_CODE else 'Not compared'}: {outcome}."
         for outcome in outcomes

@@ -34,9 +34,10 @@ def caption(night: Night) -> str:
 
     Beside an alarm, a subject reads as the blame, so it is given only where no other commit can be the cause.
     """
-    alarms = (
-        a for a in night.alarms if a.kind is night.worst and (a.good or a.kind is not AlarmKind.INCOMPLETE)
-    )
+    worst = [alarm for alarm in night.alarms if alarm.kind is night.worst]
+    alarms = [alarm for alarm in worst if alarm.good] or [
+        a for a in worst if a.kind is not AlarmKind.INCOMPLETE
+    ]
     causes = list(dict.fromkeys(_cause(alarm) for alarm in alarms if not _is_own(night, alarm)))
     return f"({'; '.join(causes)})" if causes and night.commit else night.subject
 

@@ -24,15 +24,18 @@ def _accepting(overview: Overview) -> list[str]:
         return ["This night was accepted as the new normal.", *night.lasting.values()]
     reasons = {outcome.reason for outcome in night.outcomes or ()}
     skipped = Reason.SKIPPED in reasons and Reason.COMPARED in reasons
+    changed = any(alarm.differing and not alarm.lasts for alarm in night.alarms)
     ends = {
         "the open regression": bool(overview.open),
-        "the changed output": any(alarm.differing for alarm in night.alarms),
+        "the changed output": changed,
         "the rewritten branch": any(alarm.rewritten for alarm in night.alarms),
         "what could not be compared": skipped or not reasons.isdisjoint(_ACCEPTABLE),
     }
     if not (named := [name for name, is_there in ends.items() if is_there]):
         return []
     lines = [f"To accept {' and '.join(named)} as normal: launcher history accept {overview.name}"]
+    if changed:
+        lines.append("That also accepts tonight's speed, which is not compared where an output has changed.")
     if Reason.NEGATIVE in reasons:
         lines.append("A negative series then goes unchecked for as long as it stays negative.")
     return [*lines, *night.lasting.values()]
