@@ -145,12 +145,8 @@ def _about_the_whole(
         _about_the_share(part.change[0], share) if changed else _about_nothing(functions, whole.baseline[0])
     )
     if share is None:
-        if (
-            changed
-            and row.verdict in CHANGED
-            and row.metric != "wall_time"
-            and len(set(sides.rank_counts)) == 1
-        ):
+        has_same_ranks = len(set(sides.rank_counts)) == 1
+        if changed and has_same_ranks and row.verdict in CHANGED and row.metric != "wall_time":
             sentences.append(
                 f"That total does not follow {plain(row.metric)}. It covers more, such as "
                 "set-up; and if the program runs for a fixed time, one function's gain is another's loss."

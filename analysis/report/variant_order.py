@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from analysis.model.labels import plain
 from analysis.model.results import Comparison, Parity, Row, SizeRange
-from analysis.model.trials import MeasuredPoint
+from analysis.model.trials import MeasuredPoint, Question
 from analysis.model.usage import PointUse
 from analysis.report import overview
 from analysis.report.contents import Report, Usage
@@ -17,6 +17,7 @@ _VERSION = re.compile(r"[1-9]\d*\.\d+", re.ASCII)
 
 _Item = TypeVar("_Item", Row, Parity, SizeRange)
 _Point = TypeVar("_Point", MeasuredPoint, PointUse, Usage)
+_WithParams = TypeVar("_WithParams", bound=Row | Parity | SizeRange | MeasuredPoint | PointUse | Usage)
 
 
 def in_numeric_order(comparison: Comparison) -> Comparison:
@@ -26,13 +27,7 @@ def in_numeric_order(comparison: Comparison) -> Comparison:
         return comparison
 
     def ordered(items: Sequence[_Item]) -> list[_Item]:
-        groups: dict[str, int] = {}
-
-        def key(item: _Item) -> tuple[int, float]:
-            group = repr(comparison.question.shared(item.params))
-            return groups.setdefault(group, len(groups)), numbers[plain(item.variant)]
-
-        return sorted(items, key=key)
+        return _sorted_in_groups(items, comparison.question, lambda item: numbers[plain(item.variant)])
 
     return replace(
         comparison,
@@ -47,15 +42,12 @@ def with_points_in_order(report: Report) -> Report:
     """Return the report with its rows and its points in numeric order, each baseline before its variants."""
     comparison = in_numeric_order(report.comparison)
     question, places = comparison.question, ranks(comparison)
+    if len(places) < 2:
+        return replace(report, comparison=comparison)
 
     def ordered(items: Sequence[_Point]) -> list[_Point]:
-        groups: dict[str, int] = {}
-
-        def key(item: _Point) -> tuple[int, int]:
-            group, variant = repr(question.shared(item.params)), item.params.get(question.axis or "")
-            return groups.setdefault(group, len(groups)), places.get(plain(variant), -1)
-
-        return sorted(items, key=key) if len(places) > 1 else list(items)
+        axis = question.axis or ""
+        return _sorted_in_groups(items, question, lambda item: places.get(plain(item.params.get(axis)), -1))
 
     comparison = replace(comparison, usage=ordered(comparison.usage))
     return replace(report, comparison=comparison, points=ordered(report.points), usage=ordered(report.usage))
@@ -65,6 +57,18 @@ def ranks(comparison: Comparison) -> dict[str, int]:
     """Return each variant's place in numeric order. It is empty unless all of them are numbers."""
     numbers = _numbers(overview.variants(comparison))
     return {name: place for place, name in enumerate(sorted(numbers, key=numbers.__getitem__))}
+
+
+def _sorted_in_groups(
+    items: Sequence[_WithParams], question: Question, place: Callable[[_WithParams], float]
+) -> list[_WithParams]:
+    """Sort the items that are compared with each other by `place`. The groups keep their order."""
+    groups: dict[str, int] = {}
+
+    def key(item: _WithParams) -> tuple[int, float]:
+        return groups.setdefault(repr(question.shared(item.params)), len(groups)), place(item)
+
+    return sorted(items, key=key)
 
 
 def _numbers(names: Sequence[str]) -> dict[str, float]:

@@ -40,11 +40,14 @@ def amend(settings: Sequence[Setting], extra: Sequence[Setting]) -> list[Setting
     amended = list(settings)
     for setting in extra:
         place = _replaced_by(setting, amended)
-        for old in amended[place : place + 1]:
-            added = [value for value in setting.values if not matching(value, list(old.values))]
-            kept = replace(old, values=(*old.values, *added))
-            setting = kept if old.swept else replace(setting, prefix=old.prefix)
-        amended[place : place + 1] = [setting]
+        if place == len(amended):
+            amended.append(setting)
+        elif (old := amended[place]).swept:
+            known = list(old.values)
+            added = [value for value in setting.values if not matching(value, known)]
+            amended[place] = replace(old, values=(*old.values, *added))
+        else:
+            amended[place] = replace(setting, prefix=old.prefix)
     return amended
 
 

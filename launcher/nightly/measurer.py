@@ -117,9 +117,8 @@ class NightMeasurer:
             return alarm
         series = [slowdown.series for slowdown in alarm.slower]
         points = {*alarm.points, *(key.point for key in series)}
-        if (
-            ends and bisect and not points <= ends.newer.keys()
-        ):  # a point that is wrong by itself was not in it
+        # The confirmation leaves out a point that is wrong by itself.
+        if ends and bisect and not points <= ends.newer.keys():
             ends = None
         ends = ends or self._pairs.attempt(good, bad, points, 1, RoundsRule(Purpose.ENDS, self._pairs.limit))
         symptom = symptoms(within(ends, alarm.points, series), self._pairs.limit).get(_FAULTS[alarm.kind])

@@ -40,9 +40,10 @@ def replan(folder: SweepFolder, plan: Plan, overrides: Sequence[str], current_co
         )
     frozen = [folder.path / path for path in plan.frozen_config]
     planner = Planner(request, frozen, "local" if plan.local else "slurm", plan.auto_device)
-    changed = planner.keys_of(overrides)
+    settings = planner.config.parse(overrides)
+    changed = [setting.key for setting in settings]
     _refuse_other_layout(plan, changed)
-    for setting in planner.config.parse(overrides):
+    for setting in settings:
         if setting.prefix == "~" and setting.key in plan.points[0].params:
             raise InputError(f"resume cannot delete {setting.key}, which is swept. Launch a new sweep.")
     configs = _configs(plan, planner.config, changed)

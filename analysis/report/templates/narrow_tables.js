@@ -11,10 +11,12 @@ function labelCells(table) {
     for (const cell of row.cells) if (labels[cell.cellIndex]) cell.dataset.label = labels[cell.cellIndex];
 }
 
+const isTooWide = (table) => table.offsetWidth > table.parentNode.clientWidth + 1;
+
 function stackTables() {
   const tables = [...document.querySelectorAll(".scroll > table:not(#rows)")];
   for (const table of tables) table.classList.remove("stacked");
-  const tooWide = tables.filter((table) => NARROW_SCREEN.matches && table.offsetWidth > table.parentNode.clientWidth + 1);
+  const tooWide = tables.filter((table) => NARROW_SCREEN.matches && isTooWide(table));
   for (const table of tooWide) {
     labelCells(table);
     table.classList.add("stacked");

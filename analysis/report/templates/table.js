@@ -152,11 +152,10 @@ function drawRows() {
 // A table that is too wide gets smaller drawings. If that is not enough, or on a phone, its rows become cards.
 function fitRows() {
   const table = byId("rows");
-  const isTooWide = () => table.offsetWidth > table.parentNode.clientWidth + 1;
   table.classList.remove("tight", "cards");
-  if (!NARROW_SCREEN.matches && !isTooWide()) return;
+  if (!NARROW_SCREEN.matches && !isTooWide(table)) return;
   table.classList.add("tight");
-  if (NARROW_SCREEN.matches || isTooWide()) table.classList.replace("tight", "cards");
+  if (NARROW_SCREEN.matches || isTooWide(table)) table.classList.replace("tight", "cards");
 }
 
 const heading = (column) =>

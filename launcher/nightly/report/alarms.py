@@ -35,9 +35,9 @@ def caption(night: Night) -> str:
     Beside an alarm, a subject reads as the blame, so it is given only where no other commit can be the cause.
     """
     worst = [alarm for alarm in night.alarms if alarm.kind is night.worst]
-    alarms = [alarm for alarm in worst if alarm.good] or [
-        a for a in worst if a.kind is not AlarmKind.INCOMPLETE
-    ]
+    alarms = [alarm for alarm in worst if alarm.good]
+    if not alarms and night.worst is not AlarmKind.INCOMPLETE:
+        alarms = worst
     causes = list(dict.fromkeys(_cause(alarm) for alarm in alarms if not _is_own(night, alarm)))
     return f"({'; '.join(causes)})" if causes and night.commit else night.subject
 
@@ -111,11 +111,13 @@ def advice(overview: Overview, night: Night, alarm: Alarm, project: Path | None 
 
 def _first_alarmed(overview: Overview, night: Night, alarm: Alarm) -> Night | None:
     """The first night with the same alarm for the same points, unless it had this night's commit."""
+    if not alarm.points:
+        return None
     same = (
         other
         for other in overview.history.nights
         for each in other.alarms
-        if alarm.points and (each.kind, each.good, each.points) == (alarm.kind, alarm.good, alarm.points)
+        if (each.kind, each.good, each.points) == (alarm.kind, alarm.good, alarm.points)
     )
     first = next(same, night)
     return None if first.commit == night.commit else first
